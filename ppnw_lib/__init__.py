@@ -1,0 +1,73 @@
+"""Recommending beyond the popular. Each public name loads on first use, so importing is quick."""
+
+from importlib import import_module
+from typing import Any
+
+# Saved models and run records name their classes by these keys, so a released key is never renamed.
+_MODULE_OF = {
+    "DataError": "errors",
+    "DataWarning": "errors",
+    "NotFittedError": "errors",
+    "Interactions": "data.interactions",
+    "read_interactions": "data.reading",
+    "load_attributes": "data.attributes",
+    "load_dataset": "data.datasets",
+    "Split": "data.splits",
+    "holdout": "data.splits",
+    "k_fold": "data.splits",
+    "leave_one_out": "data.splits",
+    "split_by_time": "data.splits",
+    "published_split": "data.datasets",
+    "Novelty": "novelty.statistics",
+    "PPNW": "novelty.weights",
+    "PPNWBatchNorm": "novelty.weights",
+    "Weighting": "novelty.weights",
+    "AllRank": "training.losses",
+    "BPR": "training.losses",
+    "GradedBPR": "training.losses",
+    "Recommender": "models.recommender",
+    "load": "models.recommender",
+    "GMF": "models.gmf",
+    "NeuMF": "models.neumf",
+    "CMN": "models.cmn",
+    "HOPRec": "models.hoprec",
+    "NGCF": "models.ngcf",
+    "MostPopular": "baselines.popular",
+    "EASE": "baselines.ease",
+    "RP3beta": "baselines.rp3beta",
+    "IALS": "baselines.ials",
+    "PRA": "rerankers.pra",
+    "FiveD": "rerankers.five_d",
+    "PopularityRescaled": "rerankers.rescaled",
+    "CalibratedSelection": "rerankers.calibrated",
+    "hull_distance": "unexpectedness.hull",
+    "NetworkEmbedding": "unexpectedness.embedding",
+    "Unexpected": "unexpectedness.utility",
+    "BiasOnly": "unexpectedness.predictors",
+    "KNN": "unexpectedness.predictors",
+    "SVD": "unexpectedness.predictors",
+    "CoClustering": "unexpectedness.predictors",
+    "NMF": "unexpectedness.predictors",
+    "FM": "unexpectedness.fm",
+    "SPR": "unexpectedness.baselines.spr",
+    "Auralist": "unexpectedness.baselines.auralist",
+    "HOMLIN": "unexpectedness.baselines.homlin",
+    "DPP": "unexpectedness.baselines.dpp",
+    "Random": "unexpectedness.baselines.random",
+    "evaluate": "evaluation.report",
+    "evaluate_ratings": "evaluation.ratings",
+    "tune_unexpectedness": "tuning.unexpectedness",
+    "NovelRecommender": "tuning.novel",
+}
+
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Interactions, their ids, datasets and splits."""

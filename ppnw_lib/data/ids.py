@@ -1,0 +1,102 @@
+"""The user's own ids, and the 0-based indices that stand for them inside the library."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ppnw_lib.errors import DataError, first_few
+
+UNKNOWN = -1
+
+
+class Ids:
+    """Distinct ids, integers or strings, in the order of their indices.
+
+    Lookup is by text form: 42 finds "42", and 7 never finds "007".
+
+    >>> ids, codes = Ids.encode(["42", "007", "42", ""], "user")
+    >>> codes, ids.find([42, 7])
+    (array([ 0,  1,  0, -1], dtype=int32), array([ 0, -1], dtype=int32))
+    """
+
+    def __init__(self, values: np.ndarray, kind: str) -> None:
+        self.values = values
+        self.kind = kind
+
+    @classmethod
+    def encode(cls, column: ArrayLike, kind: str) -> tuple["Ids", np.ndarray]:
+        """The ids in a column, and each row's index; a blank gets ``UNKNOWN``."""
+        codes, distinct = _factorize(column, kind)
+        text = _text(distinct)
+        # Ordered by text alone, so that neither row order nor a file's id type changes any result.
+        spelled = pd.DataFrame({"length": text.str.len(), "text": text})[text.str.strip() != ""]
+        order = spelled.drop_duplicates("text").sort_values(["length", "text"]).index.to_numpy()
+        ids = cls(distinct[order], kind)
+        return ids, ids._find_distinct(distinct)[codes]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def text(self) -> pd.Index:
+        return _text(self.values)
+
+    def find(self, ids: ArrayLike) -> np.ndarray:
+        """The index of each id, ``UNKNOWN`` where there is none."""
+        codes, distinct = _factorize(ids, self.kind)
+        return self._find_distinct(distinct)[codes]
+
+    def require(self, ids: ArrayLike) -> np.ndarray:
+        """The index of each id; unknown ids are an error."""
+        found = self.find(ids)
+        if (found == UNKNOWN).any():
+            unknown = _column(ids)[found == UNKNOWN].drop_duplicates().tolist()
+            raise DataError(
+                f"Unknown {self.kind} ids, absent from the training data: {first_few(unknown)}. "
+                f"Known ids look like {first_few(self.values[:3].tolist())}."
+            )
+        return found
+
+    def _find_distinct(self, distinct: np.ndarray) -> np.ndarray:
+        # The extra last entry is where the code of a missing value, -1, lands.
+        return np.append(self.text.get_indexer(_text(distinct)), UNKNOWN).astype(np.int32)
+
+
+def _column(ids: Any) -> pd.Series:
+    if isinstance(ids, pd.Series | pd.Index | np.ndarray):
+        return pd.Series(ids)
+    # As objects, because one missing value would otherwise round long integers through floats.
+    return pd.Series(list(ids) if pd.api.types.is_list_like(ids) else [ids], dtype=object)
+
+
+def _factorize(column: ArrayLike, kind: str) -> tuple[np.ndarray, np.ndarray]:
+    """Codes, and the distinct values as an array of integers or of strings."""
+    codes, uniques = pd.factorize(_column(column))
+    distinct = np.asarray(uniques)
+    if distinct.dtype.kind in "iu":
+        return codes, distinct
+    plain = [_plain_id(value, kind) for value in distinct.tolist()]
+    if plain and all(type(value) is int and abs(value) < 2**63 for value in plain):
+        return codes, np.array(plain, dtype=np.int64)
+    return codes, np.array([str(value) for value in plain], dtype=object)
+
+
+def _plain_id(value: Any, kind: str) -> Any:
+    """Undo the conversion to floats that a blank cell forces on a column of integers."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if not isinstance(value, float):
+        return value
+    if abs(value) >= 2**53:
+        raise DataError(
+            f"The {kind} id {value!r} is a float too large to be exact, so different ids may have merged. "
+            "Read the column as text or as integers."
+        )
+    return int(value) if value.is_integer() else value
+
+
+def _text(values: np.ndarray) -> pd.Index:
+    return pd.Index(values).astype("str")

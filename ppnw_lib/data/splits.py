@@ -1,0 +1,111 @@
+"""Ways to divide interactions into training and test rows."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from ppnw_lib.data.ids import UNKNOWN
+from ppnw_lib.data.interactions import Interactions, require_interactions
+from ppnw_lib.errors import DataError, first_few
+from ppnw_lib.settings import Bound, checked
+
+_TestShare = Annotated[float, Bound(lambda value: 0 < value < 1, "a number between 0 and 1")]
+_Folds = Annotated[int, Bound(lambda value: value >= 2, "a whole number of 2 or more")]
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Training and test rows that share no pair. Each side has its own ids and indices."""
+
+    train: Interactions
+    test: Interactions
+
+    @classmethod
+    def from_frames(cls, train: pd.DataFrame, test: pd.DataFrame, *, min_rating: float | None = None) -> "Split":
+        split = cls(*(Interactions.from_frame(side, min_rating=min_rating) for side in (train, test)))
+        shared = rows_of(split.test, among=split.train)
+        if shared.any():
+            pairs = list(split.test.to_frame().iloc[shared, :2].itertuples(index=False, name=None))
+            raise DataError(
+                f"Train and test share these (user, item) pairs: {first_few(pairs)}. Remove them from one side."
+            )
+        return split
+
+    @classmethod
+    def from_mask(cls, data: Interactions, held_out: np.ndarray) -> "Split":
+        if held_out.all() or not held_out.any():
+            side = "training" if held_out.all() else "test"
+            raise DataError(f"This split of {data} leaves no {side} rows. It needs more rows for each user.")
+        return cls(data.take(~held_out), data.take(held_out))
+
+    def test_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each test row's user and item as indices of the training data, ``UNKNOWN`` where it lacks them."""
+        return _reindexed(self.test, self.train)
+
+
+def leave_one_out(data: Interactions, *, seed: int = 0, pick: Literal["random", "last"] = "random") -> Split:
+    """Hold out one positive of each user who has two or more: a random one, or the latest.
+
+    The seed also settles equal timestamps.
+    """
+    checked("pick", pick, Literal["random", "last"])
+    place, count = _place_from_end(data, seed, by_time=pick == "last")
+    return Split.from_mask(data, data.positive & (place == 0) & (count > 1))
+
+
+def holdout(data: Interactions, *, test_share: float = 0.2, seed: int = 0) -> Split:
+    """Hold out a random share of each user's positives, rounded, always leaving one for training."""
+    checked("test_share", test_share, _TestShare)
+    place, count = _place_from_end(data, seed, by_time=False)
+    return Split.from_mask(data, data.positive & (place < np.minimum(np.rint(test_share * count), count - 1)))
+
+
+def split_by_time(data: Interactions, *, test_share: float = 0.2, cutoff: Any = None) -> Split:
+    """Hold out every row after one moment: ``cutoff``, or else the one that leaves about ``test_share``."""
+    checked("test_share", test_share, _TestShare)
+    times = pd.Series(_times(data))
+    if cutoff is None:
+        cutoff = times.quantile(1 - test_share, interpolation="lower")
+    try:
+        later = (times > cutoff).to_numpy()
+    except TypeError as error:
+        raise DataError(f"The cutoff {cutoff!r} must be like the timestamps, such as {times[0]}.") from error
+    return Split.from_mask(data, later)
+
+
+def k_fold(data: Interactions, *, folds: int = 5, seed: int = 0) -> list[Split]:
+    """Shuffle all rows, positive or not, into folds of equal size; each fold is the test set once."""
+    checked("folds", folds, _Folds)
+    fold = np.random.default_rng(seed).permutation(len(require_interactions(data))) % folds
+    return [Split.from_mask(data, fold == number) for number in range(folds)]
+
+
+def rows_of(data: Interactions, *, among: Interactions) -> np.ndarray:
+    """Mark the rows of ``data`` whose pair is also in ``among``."""
+    user_idx, item_idx = _reindexed(data, among)
+    known = (user_idx != UNKNOWN) & (item_idx != UNKNOWN)
+    return known & (among.seen[user_idx * known, item_idx * known] > 0)
+
+
+def _reindexed(data: Interactions, onto: Interactions) -> tuple[np.ndarray, np.ndarray]:
+    return onto.users.find(data.users.values)[data.user_idx], onto.items.find(data.items.values)[data.item_idx]
+
+
+def _times(data: Interactions) -> np.ndarray:
+    times = require_interactions(data).timestamp
+    if times is None or (times == times[0]).all():
+        raise DataError("Splitting by time needs timestamps that differ, and this data has none.")
+    return times
+
+
+def _place_from_end(data: Interactions, seed: int, *, by_time: bool) -> tuple[np.ndarray, np.ndarray]:
+    """For each positive row, how many of its user's positives follow it; and how many the user has."""
+    order = np.random.default_rng(seed).permutation(len(require_interactions(data)))
+    if by_time:
+        order = order[np.argsort(_times(data)[order], kind="stable")]
+    order = order[data.positive[order]]
+    place = np.zeros(len(data), np.int64)
+    place[order] = pd.Series(order).groupby(data.user_idx[order], sort=False).cumcount(ascending=False)
+    return place, np.diff(data.positives.indptr)[data.user_idx]

@@ -1,0 +1,1 @@
+"""The recommender interface and the models behind it."""

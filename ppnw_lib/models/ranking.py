@@ -1,0 +1,142 @@
+"""Hiding seen items and cutting to the top k: the one place where lists are made."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from scipy.sparse import csr_array
+
+#: The most (user, item) cells scored at once. No step builds a larger users-by-items matrix.
+BLOCK_CELLS = 2**22
+EMPTY = -1
+
+
+class Lists(NamedTuple):
+    """Ranked lists, as indices. ``EMPTY`` pads a list that ran out of items."""
+
+    users: np.ndarray
+    #: (users, k), best first.
+    items: np.ndarray
+    scores: np.ndarray
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some users and their candidates, one row a user. The columns are in the order of item indices."""
+
+    users: np.ndarray
+    #: Each cell's item index, or None if the columns are the whole catalogue.
+    items: np.ndarray | None
+    #: False for seen and blocked items, and for padding.
+    eligible: np.ndarray
+    #: Test items. Only ``top`` reads this, to make them lose ties.
+    _held_out: np.ndarray | None = None
+
+    def by_item(self, values: np.ndarray) -> np.ndarray:
+        """Spread one value for each item over the cells."""
+        return np.broadcast_to(values, self.eligible.shape) if self.items is None else values[self.items]
+
+    def items_at(self, columns: np.ndarray) -> np.ndarray:
+        """The item indices in the given columns of each row, keeping ``EMPTY``."""
+        if self.items is None:
+            return columns
+        return np.where(columns == EMPTY, EMPTY, np.take_along_axis(self.items, columns, 1))
+
+    def top(self, scores: np.ndarray, k: int) -> np.ndarray:
+        """The columns of each row's k best eligible cells, best first, padded with ``EMPTY``.
+
+        A tie goes against a held-out item, and otherwise to the earlier item.
+        """
+        if scores.shape != self.eligible.shape:
+            raise ValueError(f"Expected scores of shape {self.eligible.shape}; the model gave {scores.shape}.")
+        scores = np.ascontiguousarray(scores, dtype=np.float32 if scores.dtype == np.float32 else np.float64)
+        require_finite(scores)
+        held_out = np.zeros((0, 0), bool) if self._held_out is None else self._held_out
+        columns = np.full((len(scores), k), EMPTY, np.int32)
+        _fill_top(columns, scores, self.eligible, held_out)
+        return columns
+
+
+def require_finite(scores: np.ndarray) -> None:
+    if not np.isfinite(scores).all():
+        raise ValueError(
+            "The model gave scores that are NaN or infinite, which cannot be ranked. "
+            "If it was trained by gradient descent, lower the learning rate."
+        )
+
+
+def row_slices(n_rows: int, width: int) -> Iterator[slice]:
+    """Cut rows of the given width into runs of at most ``BLOCK_CELLS`` cells."""
+    step = max(1, BLOCK_CELLS // max(width, 1))
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def blocks(
+    users: np.ndarray,
+    hidden: csr_array,
+    candidates: csr_array | None = None,
+    held_out: csr_array | None = None,
+) -> Iterator[tuple[np.ndarray, Block]]:
+    """Yield positions in ``users`` with their block. Each matrix has one row for each of ``users``."""
+    if candidates is None:
+        for rows in row_slices(len(users), hidden.shape[1]):
+            losers = None if held_out is None else held_out[rows].astype(bool).toarray()
+            yield (
+                np.arange(len(users))[rows],
+                Block(users[rows], None, ~hidden[rows].astype(bool).toarray(), losers),
+            )
+        return
+
+    candidates = (candidates > hidden).astype(np.int8)
+    if held_out is not None:
+        candidates = candidates + candidates.multiply(held_out)
+    candidates.sort_indices()
+    lengths = np.diff(candidates.indptr)
+    # Longest first, so that one user with many candidates does not widen every block.
+    waiting = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
+    while len(waiting):
+        width = lengths[waiting[0]]
+        similar = np.count_nonzero(2 * lengths[waiting] >= width)
+        positions, waiting = np.split(waiting, [min(similar, max(1, BLOCK_CELLS // width))])
+        eligible = np.arange(width) < lengths[positions, None]
+        items, marks = np.zeros(eligible.shape, np.int32), np.zeros(eligible.shape, np.int8)
+        chosen = candidates[positions]
+        items[eligible], marks[eligible] = chosen.indices, chosen.data
+        yield positions, Block(users[positions], items, eligible, marks > 1)
+
+
+_STRIDE = 64
+
+
+@njit(cache=True, nogil=True)
+def _fill_top(columns: np.ndarray, scores: np.ndarray, eligible: np.ndarray, held_out: np.ndarray) -> None:
+    k = columns.shape[1]
+    best = np.empty(k, scores.dtype)
+    loses = np.empty(k, np.bool_)
+    for row in range(len(scores)):
+        best[:] = -np.inf
+        for start in range(0, scores.shape[1], _STRIDE):
+            # Few stretches hold a contender, and counting them is one vectorised pass.
+            stretch, cut, contenders = scores[row, start : start + _STRIDE], best[k - 1], np.int32(0)
+            for offset in range(len(stretch)):
+                contenders += np.int32(stretch[offset] >= cut)
+            if contenders == 0:
+                continue
+            for offset in range(len(stretch)):
+                score, column = stretch[offset], start + offset
+                if score < cut or not eligible[row, column]:
+                    continue
+                is_held_out = len(held_out) > 0 and held_out[row, column]
+                place = k
+                while place > 0 and (
+                    score > best[place - 1] or (score == best[place - 1] and loses[place - 1] and not is_held_out)
+                ):
+                    place -= 1
+                    if place + 1 < k:
+                        best[place + 1], loses[place + 1] = best[place], loses[place]
+                        columns[row, place + 1] = columns[row, place]
+                if place < k:
+                    best[place], loses[place], columns[row, place] = score, is_held_out, column
+                    cut = best[k - 1]

@@ -1,0 +1,1 @@
+"""Methods that reorder the candidates of any model."""

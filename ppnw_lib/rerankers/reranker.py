@@ -1,0 +1,28 @@
+"""Base of the re-rankers."""
+
+from dataclasses import field
+
+import numpy as np
+
+from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.models.parts import fit_part
+from ppnw_lib.models.recommender import Recommender
+
+
+class Reranker(Recommender):
+    """Orders a base model's candidates anew in ``score_block``.
+
+    ``fit`` reuses ``model`` if it is already fitted on the same data, and otherwise trains a copy; either
+    way it is kept as ``model_``. Unless a subclass scores single pairs itself, ``score`` is the base model's.
+    """
+
+    model: Recommender = field(kw_only=False)
+
+    def _fit(self, train: Interactions) -> None:
+        self.model_ = fit_part(self.model, train)
+
+    def score_catalogue(self, user_idx: np.ndarray) -> np.ndarray:
+        return self.model_.score_catalogue(user_idx)
+
+    def score_candidates(self, user_idx: np.ndarray, item_idx: np.ndarray) -> np.ndarray:
+        return self.model_.score_candidates(user_idx, item_idx)

@@ -1,0 +1,1 @@
+"""Stored runs, tables and the notebook runner."""

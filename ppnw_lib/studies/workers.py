@@ -1,0 +1,41 @@
+"""Spreading jobs over processes."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+
+from joblib import Parallel, delayed, parallel_config
+
+from ppnw_lib.settings import Settings
+from ppnw_lib.studies.cache import Cache
+from ppnw_lib.studies.jobs import Job, Record
+
+
+def compute_records(jobs: Sequence[Job], cache: Cache) -> Iterator[tuple[int, Record]]:
+    """Yield each job's position and record as it finishes, on ``PPNW_JOBS`` processes or else on every core."""
+    # Jobs with fewer parts go first: the others build on their models, and would only wait for them.
+    order = sorted(range(len(jobs)), key=lambda position: _count_parts(jobs[position]))
+    processes = int(os.environ.get("PPNW_JOBS", -1)) if len(jobs) > 1 else 1
+    with parallel_config("loky", initializer=exit_with_parent, initargs=(os.getpid(),)):
+        parallel = Parallel(processes, batch_size=1, return_as="generator_unordered")
+        yield from parallel(delayed(_numbered)(position, jobs[position], cache) for position in order)
+
+
+def exit_with_parent(parent: int) -> None:
+    """A killed parent cannot stop its workers, so each one watches for that itself."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _numbered(position: int, job: Job, cache: Cache) -> tuple[int, Record]:
+    return position, job.record(cache)
+
+
+def _count_parts(subject: Settings) -> int:
+    return 1 + sum(map(_count_parts, subject.parts()))

@@ -1,0 +1,1 @@
+"""Losses and training loops. They see networks and indices, never raw ids."""

@@ -1,0 +1,43 @@
+"""Where torch runs, and on how many threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+
+def resolve_device(name: str) -> torch.device:
+    """``"auto"`` is CUDA if there is one, and otherwise the CPU."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, number = name.partition(":")
+    if kind not in ("cpu", "cuda") or not (number or "0").isdigit():
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N'; got {name!r}.")
+    if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
+        raise ValueError(
+            f"device={name!r} was asked for, but torch sees {torch.cuda.device_count()} CUDA devices. "
+            "Use device='auto' or 'cpu', or install a CUDA build of torch."
+        )
+    return torch.device(name)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Sums then add up in one order, so a seed gives one result whatever else is running."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch for initial values and dropout, and give the caller's random state back afterwards."""
+    on_gpu = [device.index or 0] if device.type == "cuda" else []
+    with torch.random.fork_rng(on_gpu):
+        torch.default_generator.manual_seed(seed)
+        for index in on_gpu:
+            torch.cuda.default_generators[index].manual_seed(seed)
+        yield

@@ -1,0 +1,50 @@
+"""The reference training loop: any network, any loss and any weighting, on the CPU or CUDA."""
+
+import torch
+from torch import Tensor
+
+from ppnw_lib.data.sampling import POSITIVE, USER
+from ppnw_lib.novelty.weights import Weighting
+from ppnw_lib.training.examples import weighed
+from ppnw_lib.training.losses import LossFunction
+from ppnw_lib.training.network import Network
+
+
+class TorchLoop:
+    """Minimises Σ weight · loss + regularization · penalty, summed over the triples of each batch."""
+
+    def __init__(
+        self,
+        network: Network,
+        loss: LossFunction,
+        weighting: Weighting | None,
+        *,
+        optimizer: str,
+        regularization: float,
+        batch_size: int,
+    ) -> None:
+        self.network, self.loss, self.weighting = network, loss, weighting
+        self.regularization, self.batch_size = regularization, batch_size
+        kind = torch.optim.Adam if optimizer == "adam" else torch.optim.SGD
+        self.optimizer = kind(network.parameters(), fused=True)
+
+    def epoch(self, examples: Tensor, first_rate: float, last_rate: float) -> float:
+        """One pass, with the learning rate falling linearly. Returns the mean weighted loss of a triple."""
+        weights = torch.cat([run_weights for _, run_weights in weighed(examples, self.weighting)])
+        total = torch.zeros((), device=examples.device)
+        self.network.train()
+        for start in range(0, len(examples), self.batch_size):
+            rows = slice(start, start + self.batch_size)
+            self.optimizer.param_groups[0]["lr"] = first_rate + (last_rate - first_rate) * start / len(examples)
+            total += self._step(examples[rows].long(), weights[rows])
+        self.network.eval()
+        return total.item() / weights.numel()
+
+    def _step(self, batch: Tensor, weights: Tensor) -> Tensor:
+        users, items = batch[:, USER], batch[:, POSITIVE:]
+        loss = (weights * self.loss(self.network(users, items), batch)).sum()
+        penalty = self.regularization * self.network.penalty(users, items) if self.regularization else 0
+        self.optimizer.zero_grad()
+        (loss + penalty).backward()
+        self.optimizer.step()
+        return loss.detach()

@@ -1,0 +1,1 @@
+"""Methods that choose their own settings on validation data."""
