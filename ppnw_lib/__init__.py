@@ -25,6 +25,7 @@ _MODULE_OF = {
     "AllRank": "training.losses",
     "BPR": "training.losses",
     "GradedBPR": "training.losses",
+    "SquaredBPR": "training.losses",
     "Recommender": "models.recommender",
     "load": "models.recommender",
     "GMF": "models.gmf",

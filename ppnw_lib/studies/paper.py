@@ -1,9 +1,26 @@
 """The settings behind the PPNW paper's tables, which several notebooks share."""
 
+from collections.abc import Sequence
+from itertools import product
+from typing import Any
+
 from ppnw_lib.data.datasets import SAMPLE
 from ppnw_lib.models.gmf import GMF
+from ppnw_lib.models.hoprec import HOPRec
 from ppnw_lib.models.neural import NeuralRecommender
 from ppnw_lib.novelty.weights import PPNW, PPNWBatchNorm, Weighting
+from ppnw_lib.studies.runs import Run
+from ppnw_lib.studies.tables import published
+from ppnw_lib.training.losses import AllRank
+
+MODELS: dict[str, type[NeuralRecommender]] = {"GMF": GMF, "HOP-Rec": HOPRec}
+GRAPH_MODELS = ("HOP-Rec", "NGCF")
+
+# Where validation data prefers something other than a class's defaults. docs/reproduction.md has the search.
+_TUNED: dict[tuple[str, str], dict[str, Any]] = {
+    ("GMF", "citeulike-a"): {"epochs": 60},
+}
+_TUNED_ALLRANK: dict[str, dict[str, Any]] = {"citeulike-a": {}}
 
 # For each dataset: lam, PPNW-BN's alpha, and PPNW-G's two (alpha, gamma). From section 4.2, with the names
 # alpha and lambda swapped back. The bundled sample is not in the paper, and borrows ML-1M's.
@@ -24,6 +41,37 @@ def paper_weightings(dataset: str) -> dict[str, Weighting]:
     }
 
 
+def first_gamma_setting(dataset: str) -> str:
+    """The label of the first PPNW-G setting, which the paper's sweeps start from."""
+    return list(paper_weightings(dataset))[1]
+
+
 def base_model(name: str, dataset: str) -> NeuralRecommender:
     """A base model with the settings chosen for a dataset on validation data."""
-    return GMF()
+    model: NeuralRecommender = MODELS[name](**_TUNED.get((name, dataset), {}))
+    return model
+
+
+def allrank_model(name: str, dataset: str) -> NeuralRecommender:
+    """GMF or CMN under the AllRank loss, whose smaller scale needs settings of its own."""
+    gmf = GMF(loss=AllRank(), **_TUNED_ALLRANK.get(dataset, _TUNED_ALLRANK["citeulike-a"]))
+    return gmf if name == "GMF" else base_model(name, dataset).but(loss=AllRank(), start=gmf)
+
+
+def pairs(table: int, datasets: Sequence[str]) -> list[tuple[str, str]]:
+    """Each (dataset, model) of one of the paper's tables. If it has none of ``datasets``, they stand in."""
+    rows = published(table)
+    chosen = [name for name in datasets if name in set(rows["dataset"])] or datasets
+    return list(product(chosen, rows["model"].unique()))
+
+
+def ppnw_runs(name: str, dataset: str) -> dict[tuple[str, str, str], Run]:
+    """A base model and its three weighted variants under the paper's protocol, by (dataset, model, method)."""
+    base = base_model(name, dataset)
+    run = Run(dataset=dataset, model=base)
+    if name in GRAPH_MODELS:
+        run = run.but(split="80/20", k=20, sampled_negatives=None)
+    return {(dataset, name, "base"): run} | {
+        (dataset, name, method): run.but(model=base.but(weighting=weighting), baseline=base)
+        for method, weighting in paper_weightings(dataset).items()
+    }

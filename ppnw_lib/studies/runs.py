@@ -22,18 +22,19 @@ from ppnw_lib.studies.jobs import Job, dataset
 def paper_split(name: str, split: str = "leave-one-out", on: str = "test", seed: int = 0) -> Split:
     """The split behind the PPNW paper's tables or, for validation, a random one of its training rows.
 
-    Leave-one-out uses the published test items where a dataset has them, and otherwise random ones.
+    Leave-one-out uses the published test items where a dataset has them, and otherwise random ones,
+    as ``"random item"`` always does.
     """
     if split == "leave-one-out" and on == "test" and name in PUBLISHED_SPLITS:
         return published_split(name)
     data = dataset(name) if on == "test" else paper_split(name, split, "test", seed).train
-    return leave_one_out(data, seed=seed) if split == "leave-one-out" else holdout(data, seed=seed)
+    return holdout(data, seed=seed) if split == "80/20" else leave_one_out(data, seed=seed)
 
 
 class OnSplit(Job):
     """A job on one of the paper's splits, under one protocol. The seed draws both."""
 
-    split: Literal["leave-one-out", "80/20"] = "leave-one-out"
+    split: Literal["leave-one-out", "random item", "80/20"] = "leave-one-out"
     on: Literal["test", "validation"] = "test"
     k: Count = 10
     sampled_negatives: Count | None = 100

@@ -26,6 +26,17 @@ class Claim:
         return "holds" if all(self.checks) else "partly holds" if any(self.checks) else "does not hold"
 
 
+def span(values: Iterable[float], form: str = "{:+.1f}%") -> str:
+    """The least and greatest of some figures, for a claim's evidence.
+
+    >>> span([3.0, float("nan"), -1.25])
+    '-1.2% to +3.0%'
+    """
+    known = pd.Series(values, dtype=float).dropna()
+    ends = [form.format(end) for end in (known.min(), known.max())]
+    return " to ".join(dict.fromkeys(ends)) if len(known) else "none"
+
+
 def scorecard(claims: Iterable[Claim]) -> pd.DataFrame:
     return pd.DataFrame(
         {

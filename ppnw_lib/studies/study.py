@@ -28,7 +28,7 @@ class Study:
     """
 
     def __init__(self, notebook: str, folders: Folders | None = None) -> None:
-        folders = folders or Folders.find()
+        self._folders = folders = folders or Folders.find()
         self.folder = folders.output / notebook
         (self.folder / "figures").mkdir(parents=True, exist_ok=True)
         self.cache = Cache(folders.cache)
@@ -79,6 +79,12 @@ class Study:
         write_text(f"{stem}.md", markdown)
         write_text(f"{stem}.tex", as_latex(shown, caption))
         return Markdown(markdown)
+
+    def saved_table(self, notebook: str, name: str) -> pd.DataFrame:
+        """A table of another notebook: the one just made under ``run_all.sh``, or else the committed one."""
+        fresh = self._folders.output / notebook / "figures" / f"{name}.csv"
+        is_fresh = self._folders.regenerating and fresh.exists()
+        return pd.read_csv(fresh if is_fresh else self._folders.figures / fresh.name, dtype=str)
 
     def save_figure(self, name: str, figure: "Figure") -> None:
         for suffix, metadata in (("png", {}), ("pdf", {"CreationDate": None})):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
@@ -49,26 +50,47 @@ def published(number: int | None = None) -> pd.DataFrame:
 def beside_paper(ours: pd.DataFrame, number: int) -> pd.DataFrame:
     """Our rows in the layout of ``published``, then our other columns, then the paper's as ``paper_hr``, ..."""
     paper = published(number)
+    if number == 4:
+        # Its "HR" is very probably recall, so that takes the name, and the share of users with a hit is kept.
+        hits = ours.filter(regex="^hr($|_)").columns
+        ours = ours.rename(columns={name: name.replace("hr", "any_hit") for name in hits})
+        ours = ours.assign(**{name: ours[name.replace("hr", "recall")] for name in hits})
     theirs = paper.set_index(LABELS)[PAPER_METRICS].add_prefix("paper_")
     table = ours.assign(table=number).join(theirs, on=LABELS)
     return table[[*paper.columns, *table.columns.drop(paper.columns)]]
 
 
-def readable(table: pd.DataFrame, labels: Sequence[str], metrics: Sequence[str] = PAPER_METRICS) -> pd.DataFrame:
+def readable(
+    table: pd.DataFrame,
+    labels: Sequence[str],
+    metrics: Sequence[str] = PAPER_METRICS,
+    *,
+    hr_name: str = "HR",
+    spread: Literal["interval", "sd"] = "interval",
+) -> pd.DataFrame:
     """For each metric: our figure, its change in percent and the paper's figure, where the table has them.
 
-    After ± stands half the width of the 95% interval.
+    After ± stands half the width of the 95% interval, or the standard deviation between seeds.
     """
+
+    def cells(column: str, form: str, spread_form: str = "") -> pd.Series:
+        text = table[column].map(form.format)
+        if spread == "sd" and f"{column}_sd" in table:
+            text += table[f"{column}_sd"].map(spread_form.format)
+        elif f"{column}_low" in table:
+            text += ((table[f"{column}_high"] - table[f"{column}_low"]) / 2).map(spread_form.format)
+        return text.where(table[column].notna(), "")
+
     shown = table[list(labels)].copy()
     if "dataset" in labels and "data" in table:
         shown["dataset"] = [dataset_title(*pair) for pair in zip(table["dataset"], table["data"], strict=True)]
     for metric in metrics:
-        name = METRIC_NAMES.get(metric, metric)
-        shown[name] = _with_interval(table, metric, "{:.3f}", " ±{:.3f}")
+        name = hr_name if metric == "hr" else METRIC_NAMES.get(metric, metric)
+        shown[name] = cells(metric, "{:.3f}", " ±{:.3f}")
         if f"{metric}_change" in table:
-            shown[f"{name} change"] = _with_interval(table, f"{metric}_change", "{:+.1f}%", " ±{:.1f}")
+            shown[f"{name} change"] = cells(f"{metric}_change", "{:+.1f}%", " ±{:.1f}")
         if f"paper_{metric}" in table and table[f"paper_{metric}"].notna().any():
-            shown[f"{name} paper"] = _with_interval(table, f"paper_{metric}", "{:.3f}", "")
+            shown[f"{name} paper"] = cells(f"paper_{metric}", "{:.3f}")
     return shown
 
 
@@ -118,10 +140,3 @@ def _as_text(table: pd.DataFrame) -> pd.DataFrame:
         return "" if pd.isna(value) else f"{value:.4g}" if isinstance(value, float) else str(value)
 
     return table.astype(object).map(text).rename(columns=str)
-
-
-def _with_interval(table: pd.DataFrame, column: str, value_form: str, interval_form: str) -> pd.Series:
-    text = table[column].map(value_form.format)
-    if f"{column}_low" in table:
-        text += ((table[f"{column}_high"] - table[f"{column}_low"]) / 2).map(interval_form.format)
-    return text.where(table[column].notna(), "")

@@ -1,6 +1,7 @@
 """The fast CPU path for dot-product models: compiled SGD, one positive and its negatives a step.
 
 It computes what ``TorchLoop`` does with ``optimizer="sgd"`` and ``batch_size=1``, and a test holds it to that.
+Only an item drawn twice in one step differs: it is updated twice in turn, not once by the sum.
 """
 
 import math
@@ -59,8 +60,6 @@ class FusedLoop:
 @cache
 def _compiled(width: int, negatives: int, graded: bool) -> Callable[..., float]:
     """Compile for fixed sizes, so that the loops unroll into whole vector instructions."""
-    lanes = -(-negatives // 8) * 8
-    gathered = (1 + negatives) * width
 
     # No flag here assumes finite values: a diverged run must still show up as NaN.
     @njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
@@ -78,71 +77,60 @@ def _compiled(width: int, negatives: int, graded: bool) -> Callable[..., float]:
     ) -> float:
         zero, one = np.float32(0), np.float32(1)
         # Copies on the stack cannot overlap the tables, which lets the compiler keep them in registers.
-        user, query, pull, shift = (
-            stack_floats(width),
-            stack_floats(width),
-            stack_floats(width),
-            stack_floats(width),
-        )
-        items, lead, push = stack_floats(gathered), stack_floats(lanes), stack_floats(lanes)
+        shift, output = stack_floats(width), stack_floats(width)
+        query, pull = stack_floats(width), stack_floats(width)
+        lead, push = stack_floats(negatives), stack_floats(negatives)
         for f in range(width):
             shift[f] = output_shift[f]
-        for j in range(lanes):
-            lead[j] = push[j] = zero
         loss, measured = 0.0, 0
 
         for row in range(len(examples)):
             ahead = min(row + _LOOKAHEAD, len(examples) - 1)
             for f in range(0, width, _LINE):
                 prefetch(user_factors, examples[ahead, USER] * width + f)
-                for j in range(1 + negatives):
-                    prefetch(item_factors, examples[ahead, POSITIVE + j] * width + f)
+                for n in range(1 + negatives):
+                    prefetch(item_factors, examples[ahead, POSITIVE + n] * width + f)
 
-            u = np.uint32(examples[row, USER])
+            u, i = np.uint32(examples[row, USER]), np.uint32(examples[row, POSITIVE])
+            positive_score = zero
             for f in range(width):
-                user[f] = user_factors[u, f]
-                query[f] = user[f] * (one + _OUTPUT_SCALE * shift[f])
-            for j in range(1 + negatives):
-                i = np.uint32(examples[row, POSITIVE + j])
+                output[f] = one + _OUTPUT_SCALE * shift[f]
+                query[f] = user_factors[u, f] * output[f]
+                positive_score += query[f] * item_factors[i, f]
+                pull[f] = zero
+            for n in range(negatives):
+                j, negative_score = np.uint32(examples[row, POSITIVE + 1 + n]), zero
                 for f in range(width):
-                    items[j * width + f] = item_factors[i, f]
-            for j in range(negatives):
-                difference = zero
-                for f in range(width):
-                    difference += query[f] * (items[f] - items[(1 + j) * width + f])
-                lead[j], push[j] = difference, weights[j, row]
+                    negative_score += query[f] * item_factors[j, f]
+                lead[n], push[n] = positive_score - negative_score, weights[n, row]
                 if graded:
                     order = np.float32(examples[row, ORDER])
-                    push[j] *= np.float32(difference * order <= margin) / order
+                    push[n] *= np.float32(lead[n] * order <= margin) / order
 
             if row % _LOSS_EVERY == 0:
                 measured += negatives
-                for j in range(negatives):
-                    loss += push[j] * (max(-lead[j], zero) + math.log1p(math.exp(-abs(lead[j]))))
+                for n in range(negatives):
+                    loss += push[n] * (max(-lead[n], zero) + math.log(one + fast_exp(-abs(lead[n]))))
 
-            rate = np.float32(first_rate + rate_change * row)
-            for j in range(lanes):
-                push[j] *= rate / (one + fast_exp(lead[j]))
+            rate, total = np.float32(first_rate + rate_change * row), zero
+            for n in range(negatives):
+                push[n] *= rate / (one + fast_exp(lead[n]))
+                total += push[n]
             decay = rate * regularization
             shared_decay = decay * np.float32(negatives)
 
-            total = zero
-            for j in range(negatives):
-                total += push[j]
-            for f in range(width):
-                pull[f] = total * items[f]
-            for j in range(negatives):
-                i = np.uint32(examples[row, POSITIVE + 1 + j])
+            for n in range(negatives):
+                j = np.uint32(examples[row, POSITIVE + 1 + n])
                 for f in range(width):
-                    pull[f] -= push[j] * items[(1 + j) * width + f]
-                    item_factors[i, f] -= push[j] * query[f] + decay * items[(1 + j) * width + f]
-            i = np.uint32(examples[row, POSITIVE])
+                    pull[f] -= push[n] * item_factors[j, f]
+                    item_factors[j, f] = (one - decay) * item_factors[j, f] - push[n] * query[f]
             for f in range(width):
-                item_factors[i, f] += total * query[f] - shared_decay * items[f]
+                pull[f] += total * item_factors[i, f]
+                item_factors[i, f] = (one - shared_decay) * item_factors[i, f] + total * query[f]
             for f in range(width):
-                drift = _OUTPUT_SCALE * shift[f]
-                user_factors[u, f] = user[f] + pull[f] * (one + drift) - shared_decay * user[f]
-                shift[f] += output_rate * _OUTPUT_SCALE * (pull[f] * user[f] - shared_decay * drift)
+                user = user_factors[u, f]
+                user_factors[u, f] = (one - shared_decay) * user + pull[f] * output[f]
+                shift[f] += output_rate * _OUTPUT_SCALE * (pull[f] * user - shared_decay * _OUTPUT_SCALE * shift[f])
 
         for f in range(width):
             output_shift[f] = shift[f]

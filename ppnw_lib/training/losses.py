@@ -32,6 +32,14 @@ class BPR(Loss):
         return lambda scores, examples: softplus(scores[:, 1:] - scores[:, :1])
 
 
+class SquaredBPR(Loss):
+    """Eq. 3 of the PPNW paper as printed, [ln σ(s_ui − s_uj)]², kept to show what that reading gives."""
+
+    def prepare(self, positives: csr_array, device: torch.device) -> LossFunction:
+        bpr = BPR().prepare(positives, device)
+        return lambda scores, examples: bpr(scores, examples).square()
+
+
 class GradedBPR(Loss):
     """HOP-Rec's loss: BPR over k for a positive k steps away, and 0 once it leads by more than margin / k."""
 

@@ -1,0 +1,46 @@
+"""What a weighting adds to training time (section 3.4)."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from ppnw_lib.data.sampling import positive_rows
+from ppnw_lib.models.neural import NeuralRecommender
+from ppnw_lib.novelty.weights import Weighting
+from ppnw_lib.studies.cache import Cache
+from ppnw_lib.studies.runs import OnSplit
+from ppnw_lib.training.examples import draw_epoch, weighed
+
+
+class Overhead(OnSplit):
+    """CPU seconds, on one thread, of an unweighted epoch and of what the weighting adds to it.
+
+    The weights are timed on their own, as the difference of two epochs would be mostly noise.
+    """
+
+    model: NeuralRecommender
+    weighting: Weighting
+
+    def compute(self, cache: Cache) -> dict[str, Any]:
+        train, rng = self.protocol().split.train, np.random.default_rng(self.seed)
+        model = self.model.but(epochs=2, device="cpu", progress=False)
+        epochs = model.fit_by_epoch(train)
+        next(epochs)  # The first also compiles, and loads any warm start.
+        rows = model._epoch_rows(positive_rows(train.positives), rng)
+        examples = draw_epoch(rows, train.positives, model.negatives, rng, torch.device("cpu"))
+        weighting = self.weighting.but()
+        return {
+            "epoch": _cpu_seconds(lambda: next(epochs)),
+            "preparing": _cpu_seconds(lambda: weighting.fit(train)),
+            "weights": min(_cpu_seconds(lambda: deque(weighed(examples, weighting), 0)) for _ in range(3)),
+        }
+
+
+def _cpu_seconds(work: Callable[[], object]) -> float:
+    started = time.process_time()
+    work()
+    return time.process_time() - started
