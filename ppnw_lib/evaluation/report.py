@@ -9,11 +9,12 @@ import pandas as pd
 from ppnw_lib.data.splits import Split
 from ppnw_lib.evaluation.bootstrap import Estimate
 from ppnw_lib.evaluation.protocols import Protocol
+from ppnw_lib.evaluation.served import served_lists
 from ppnw_lib.models.recommender import Recommender
 
 
 def evaluate(
-    models: Mapping[str, Recommender],
+    models: Mapping[str, Recommender | pd.DataFrame] | pd.DataFrame,
     split: Split,
     k: int = 10,
     sampled_negatives: int | None = None,
@@ -28,6 +29,8 @@ def evaluate(
 
     Parameters
     ----------
+    models
+        By name. A frame of lists that are already served can take a model's place; see ``served_lists``.
     sampled_negatives
         100 is the paper's protocol, which flatters accuracy. ``None`` ranks the whole catalogue.
     seed
@@ -39,16 +42,26 @@ def evaluate(
         Adds a 95% bootstrap interval over users to every figure (``hr_low``, ``hr_high``, ...).
         Those of changes and ratios are paired.
     """
-    if not isinstance(models, Mapping) or not all(isinstance(model, Recommender) for model in models.values()):
-        raise TypeError('evaluate takes a dict of names and fitted models, such as {"GMF": model}.')
+    if isinstance(models, pd.DataFrame):
+        models = {"served": models}
+    if not isinstance(models, Mapping) or not all(
+        isinstance(model, Recommender | pd.DataFrame) for model in models.values()
+    ):
+        raise TypeError('evaluate takes a dict of names and fitted models or frames of lists, such as {"GMF": model}.')
     if baseline is not None and baseline not in models:
         raise ValueError(f"baseline must be one of {list(models)}; got {baseline!r}.")
     protocol = Protocol(split, k=k, sampled_negatives=sampled_negatives, seed=seed)
-    estimates = {name: Estimate.of_lists(protocol.lists(model), protocol) for name, model in models.items()}
+    estimates = {name: _estimate(model, protocol) for name, model in models.items()}
     base = None if baseline is None else estimates[baseline]
     rows = {name: report_row(estimate, base, protocol) for name, estimate in estimates.items()}
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
     return table if intervals else table.loc[:, ~table.columns.str.endswith(("_low", "_high"))]
+
+
+def _estimate(model: Recommender | pd.DataFrame, protocol: Protocol) -> Estimate:
+    if isinstance(model, pd.DataFrame):
+        return Estimate.of_lists(*served_lists(model, protocol))
+    return Estimate.of_lists(protocol.lists(model), protocol)
 
 
 def report_row(estimate: Estimate, base: Estimate | None, protocol: Protocol) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Hiding seen items and cutting to the top k: the one place where lists are made."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 #: The most (user, item) cells scored at once. No step builds a larger users-by-items matrix.
 BLOCK_CELLS = 2**22
 EMPTY = -1
+_LONG_LIST = 64
 
 
 class Lists(NamedTuple):
@@ -33,6 +34,8 @@ class Block:
     eligible: np.ndarray
     #: Test items. Only ``top`` reads this, to make them lose ties.
     _held_out: np.ndarray | None = None
+    #: Supplied histories, users by items. ``users`` then names the most similar training user of each.
+    history: csr_array | None = None
 
     def by_item(self, values: np.ndarray) -> np.ndarray:
         """Spread one value for each item over the cells."""
@@ -55,8 +58,34 @@ class Block:
         require_finite(scores)
         held_out = np.zeros((0, 0), bool) if self._held_out is None else self._held_out
         columns = np.full((len(scores), k), EMPTY, np.int32)
-        _fill_top(columns, scores, self.eligible, held_out)
+        _fill_top(columns, scores, self._contenders(scores, k), held_out)
         return columns
+
+    def narrowed(self, columns: np.ndarray) -> "Block":
+        """The block of only these columns of each row, in their order. ``EMPTY`` ones become padding."""
+        held_out = None if self._held_out is None else np.take_along_axis(self._held_out, columns, 1)
+        items = np.maximum(self.items_at(columns), 0)
+        return replace(self, items=items, eligible=columns != EMPTY, _held_out=held_out)
+
+    def _contenders(self, scores: np.ndarray, k: int) -> np.ndarray:
+        """The eligible cells. Inserting into a long list is slow, so for one, only those that will stay in it."""
+        if not _LONG_LIST <= k < scores.shape[1]:
+            return self.eligible
+        negated = np.where(self.eligible, -scores, np.inf)
+        negated.partition(k - 1)
+        return self.eligible & (scores >= -negated[:, k - 1, None])
+
+
+def top_lists(
+    users: np.ndarray, k: int, parts: Iterable[tuple[np.ndarray, Block]], score: Callable[[Block, int], np.ndarray]
+) -> Lists:
+    """The k best items of each of ``users``, from their ``blocks``."""
+    items, scores = np.full((len(users), k), EMPTY, np.int32), np.zeros((len(users), k))
+    for rows, block in parts:
+        block_scores = np.asarray(score(block, k))
+        columns = block.top(block_scores, k)
+        items[rows], scores[rows] = block.items_at(columns), np.take_along_axis(block_scores, columns, 1)
+    return Lists(users, items, scores)
 
 
 def require_finite(scores: np.ndarray) -> None:
@@ -78,17 +107,23 @@ def blocks(
     hidden: csr_array,
     candidates: csr_array | None = None,
     held_out: csr_array | None = None,
+    allowed: np.ndarray | None = None,
 ) -> Iterator[tuple[np.ndarray, Block]]:
-    """Yield positions in ``users`` with their block. Each matrix has one row for each of ``users``."""
+    """Yield positions in ``users`` with their block. Each matrix has one row for each of ``users``.
+
+    ``allowed`` marks the items that anyone may get.
+    """
     if candidates is None:
         for rows in row_slices(len(users), hidden.shape[1]):
             losers = None if held_out is None else held_out[rows].astype(bool).toarray()
-            yield (
-                np.arange(len(users))[rows],
-                Block(users[rows], None, ~hidden[rows].astype(bool).toarray(), losers),
-            )
+            eligible = ~hidden[rows].astype(bool).toarray()
+            if allowed is not None:
+                eligible &= allowed
+            yield np.arange(len(users))[rows], Block(users[rows], None, eligible, losers)
         return
 
+    if allowed is not None:
+        candidates = candidates.multiply(allowed).tocsr()
     candidates = (candidates > hidden).astype(np.int8)
     if held_out is not None:
         candidates = candidates + candidates.multiply(held_out)

@@ -1,8 +1,8 @@
 """The one interface of every model and re-ranker: ids in, frames out."""
 
-import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -10,21 +10,26 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from ppnw_lib.data.ids import UNKNOWN
-from ppnw_lib.data.interactions import Interactions, pair_matrix, require_interactions
-from ppnw_lib.errors import DataError, DataWarning, NotFittedError, first_few
+from ppnw_lib.data.interactions import Interactions, require_interactions
+from ppnw_lib.errors import DataError, NotFittedError
 from ppnw_lib.files import PathLike
 from ppnw_lib.models import storage
-from ppnw_lib.models.ranking import EMPTY, Block, Lists, blocks, require_finite, row_slices
+from ppnw_lib.models.audience import Audience
+from ppnw_lib.models.neighbours import nearest_users
+from ppnw_lib.models.ranking import EMPTY, Block, Lists, blocks, require_finite, row_slices, top_lists
 from ppnw_lib.settings import Count, Settings, checked
+
+#: How many similar training users stand in for a supplied history.
+STAND_INS = 20
 
 
 class Recommender(Settings):
     """Base of every model and re-ranker.
 
     A model fills in ``_fit`` and ``score_catalogue``, and ``score_candidates`` if it can score a few items
-    faster than all. A re-ranker that needs the whole candidate list also fills in ``score_block``.
-    These hooks see only indices of the training data.
+    faster than all, and ``score_histories`` if it can score a user that it was not fitted on. A re-ranker
+    that needs the whole candidate list also fills in ``score_block``. These hooks see only indices of the
+    training data.
     """
 
     def fit(self, train: Interactions) -> Self:
@@ -44,30 +49,71 @@ class Recommender(Settings):
         return hasattr(self, "train_") and self.train_.fingerprint == train.fingerprint
 
     def recommend(
-        self, users: ArrayLike | None = None, k: int = 10, candidates: pd.DataFrame | None = None
+        self,
+        users: ArrayLike | None = None,
+        k: int = 10,
+        candidates: pd.DataFrame | None = None,
+        *,
+        allow: ArrayLike | pd.DataFrame | None = None,
+        block: ArrayLike | pd.DataFrame | None = None,
+        allow_seen: bool = False,
+        history: pd.DataFrame | Interactions | None = None,
+        fallback: bool = False,
     ) -> pd.DataFrame:
         """The k best unseen items for each user, as ``user_id``, ``item_id``, ``score`` and ``rank``.
 
-        ``candidates`` is a frame of ``user_id`` and ``item_id`` that limits each user to their own rows.
-        ``users`` defaults to everyone in it, or else in the training data. A user with fewer than k
-        eligible items gets a shorter list.
+        Every limit applies before the cut, so a list is short only if fewer than k items are eligible.
+
+        Parameters
+        ----------
+        users
+            Defaults to everyone in ``candidates``, or else in ``history``, or else in the training data.
+        candidates
+            A frame of ``user_id`` and ``item_id`` that limits each user to their own rows.
+        allow, block
+            The only items to recommend, and items never to recommend: item ids, which hold for everyone,
+            or a frame of ``user_id`` and ``item_id``.
+        allow_seen
+            Let a user's own items into their list.
+        history
+            Interactions that the model was not fitted on: those of new users, or known users' latest.
+        fallback
+            Serve unknown users instead of refusing them. Whoever has no positive row on a known item gets
+            the most popular items. If that happens, or this is set, a fifth column, ``source``, says
+            ``"personalised"`` or ``"most popular"``.
         """
         train = self.train
-        allowed = None if candidates is None else self._candidate_matrix(candidates)
-        if users is not None:
-            user_idx = pd.unique(train.users.require(users))
-        else:
-            user_idx = np.arange(train.n_users) if allowed is None else np.flatnonzero(np.diff(allowed.indptr))
-        lists = self.rank(user_idx, k, None if allowed is None else allowed[user_idx])
-        rows, places = np.nonzero(lists.items != EMPTY)
-        return pd.DataFrame(
+        k = min(checked("k", k, Count), train.n_items)
+        audience = Audience.of(train, users, candidates, history, welcome_unknown=checked("fallback", fallback, bool))
+        limits = audience.limits(candidates, allow, block, allow_seen=checked("allow_seen", allow_seen, bool))
+        no_history = np.diff(audience.liked.indptr) == 0
+        user_idx, supplied = audience.user_idx.copy(), audience.has_new_rows & ~no_history
+        if supplied.any():
+            user_idx[supplied] = nearest_users(audience.liked[supplied], train.positives, 1).indices
+
+        def lists_of(rows: np.ndarray, score: Callable[[Block, int], np.ndarray]) -> Lists:
+            own = None if limits.candidates is None else limits.candidates[rows]
+            parts = blocks(user_idx[rows], limits.hidden[rows], own, allowed=limits.allowed)
+            if supplied[rows].any():
+                parts = ((at, replace(part, history=audience.liked[rows[at]])) for at, part in parts)
+            return top_lists(user_idx[rows], k, parts, score)
+
+        items, scores = np.empty((len(user_idx), k), np.int32), np.empty((len(user_idx), k))
+        for group in (~no_history & ~supplied, supplied, no_history):
+            score = self._score_by_popularity if group is no_history else self.score_block
+            _, items[group], scores[group] = lists_of(np.flatnonzero(group), score)
+        rows, places = np.nonzero(items != EMPTY)
+        lists = pd.DataFrame(
             {
-                "user_id": train.users.values[user_idx[rows]],
-                "item_id": train.items.values[lists.items[rows, places]],
-                "score": lists.scores[rows, places],
+                "user_id": audience.ids.values[rows],
+                "item_id": train.items.values[items[rows, places]],
+                "score": scores[rows, places],
                 "rank": places + 1,
             }
         )
+        if fallback or no_history.any():
+            lists["source"] = np.where(no_history[rows], "most popular", "personalised")
+        return lists
 
     def score(self, user_ids: ArrayLike, item_ids: ArrayLike) -> np.ndarray:
         """The score of each pair, seen or not. Ids absent from the training data are an error."""
@@ -94,12 +140,9 @@ class Recommender(Settings):
     ) -> Lists:
         """``recommend`` on indices. The matrices have a row for each of ``user_idx``; ``held_out`` loses ties."""
         k = min(checked("k", k, Count), self.train.n_items)
-        items, scores = np.full((len(user_idx), k), EMPTY, np.int32), np.zeros((len(user_idx), k))
-        for rows, block in blocks(user_idx, self.train.seen[user_idx], candidates, held_out):
-            block_scores = np.asarray(self.score_block(block, k))
-            columns = block.top(block_scores, k)
-            items[rows], scores[rows] = block.items_at(columns), np.take_along_axis(block_scores, columns, 1)
-        return Lists(user_idx, items, scores)
+        return top_lists(
+            user_idx, k, blocks(user_idx, self.train.seen[user_idx], candidates, held_out), self.score_block
+        )
 
     def _fit(self, train: Interactions) -> None:
         raise NotImplementedError
@@ -117,8 +160,19 @@ class Recommender(Settings):
             scores[rows] = self.score_catalogue(distinct[part])[owner[rows, None] - part.start, item_idx[rows]]
         return scores
 
+    def score_histories(self, history: csr_array) -> np.ndarray:
+        """Scores of all items for rows of positives: by default, the mean of the most similar users' scores."""
+        weights = nearest_users(history, self.train.positives, STAND_INS)
+        similar, scores = np.unique(weights.indices), np.zeros(history.shape, np.float32)
+        for part in row_slices(len(similar), self.train.n_items):
+            scores += weights[:, similar[part]] @ self.score_catalogue(similar[part])
+        return scores
+
     def score_block(self, block: Block, k: int) -> np.ndarray:
         """The finite scores by which a block's lists of length k are ordered."""
+        if block.history is not None:
+            scores = self.score_histories(block.history)
+            return scores if block.items is None else np.take_along_axis(scores, block.items, 1)
         if block.items is None:
             return self.score_catalogue(block.users)
         return self.score_candidates(block.users, block.items)
@@ -135,17 +189,8 @@ class Recommender(Settings):
             self._forget()
             raise
 
-    def _candidate_matrix(self, candidates: pd.DataFrame) -> csr_array:
-        if not isinstance(candidates, pd.DataFrame) or not {"user_id", "item_id"} <= set(candidates.columns):
-            raise DataError("candidates must be a frame with the columns user_id and item_id.")
-        user_idx = self.train.users.require(candidates["user_id"])
-        item_idx = self.train.items.find(candidates["item_id"])
-        known = item_idx != UNKNOWN
-        if not known.all():
-            unknown = candidates["item_id"][~known].drop_duplicates().tolist()
-            message = f"Left out candidates that are absent from the training data: {first_few(unknown)}."
-            warnings.warn(message, DataWarning, stacklevel=3)
-        return pair_matrix(user_idx[known], item_idx[known], self.train.seen.shape)
+    def _score_by_popularity(self, block: Block, k: int) -> np.ndarray:
+        return block.by_item(self.train.positives.sum(0) / self.train.n_users)
 
 
 def load(path: PathLike) -> Recommender:
