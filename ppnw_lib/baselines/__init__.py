@@ -1,0 +1,1 @@
+"""Strong models that are not trained by the torch loop."""

@@ -1,0 +1,133 @@
+"""Allow and block lists, supplied histories, the fallback, and evaluating served lists."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import Fixed, frame_of, interactions_of
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ppnw_lib as ppnw
+from ppnw_lib.models.ranking import Block
+
+COLUMNS = ["user_id", "item_id", "score", "rank"]
+HISTORIES = {1: "a", 2: "ef", 3: "bcdef", 4: "f"}
+SCORES = dict(zip("abcdef", [6, 5, 4, 3, 2, 1], strict=True))
+
+
+@pytest.fixture(scope="module")
+def model():
+    return Fixed(scores=SCORES).fit(interactions_of(HISTORIES))
+
+
+def spelled(lists):
+    return lists.groupby("user_id", sort=False)["item_id"].agg("".join).to_dict()
+
+
+letters = st.sets(st.sampled_from("abcdef")).map(sorted)
+by_user = st.fixed_dictionaries(dict.fromkeys(HISTORIES, letters))
+
+
+@given(st.none() | letters | by_user, st.none() | letters | by_user, st.none() | by_user, st.booleans())
+def test_every_limit_applies_before_the_cut(model, allow, block, candidates, allow_seen):
+    def argument(limit):
+        return frame_of(limit) if isinstance(limit, dict) else limit
+
+    def items(limit, user, otherwise):
+        return otherwise if limit is None else limit[user] if isinstance(limit, dict) else limit
+
+    lists = model.recommend(
+        list(HISTORIES), 2, argument(candidates), allow=argument(allow), block=argument(block), allow_seen=allow_seen
+    )
+    assert list(lists.columns) == COLUMNS
+    for user, seen in HISTORIES.items():
+        eligible = set(items(allow, user, SCORES)) & set(items(candidates, user, SCORES))
+        eligible -= set(items(block, user, "")) | set("" if allow_seen else seen)
+        assert spelled(lists).get(user, "") == "".join(sorted(eligible)[:2])
+
+
+def test_limits_that_name_unknown_items_or_columns_are_reported(model):
+    with pytest.warns(ppnw.DataWarning, match="blocked items.*'z'"):
+        assert spelled(model.recommend([1], 2, block=["z", "b"])) == {1: "cd"}
+    with pytest.raises(ppnw.DataError, match="user_id and item_id"):
+        model.recommend(block=pd.DataFrame({"customer": [1], "item_id": ["b"]}))
+
+
+def test_unknown_users_are_refused_unless_a_fallback_is_asked_for(model):
+    with pytest.raises(ppnw.DataError, match="'new'"):
+        model.recommend([1, "new"])
+    lists = model.recommend(["new", 1], 2, block=["e"], fallback=True)
+    assert spelled(lists) == {"new": "fa", "1": "bc"}
+    assert lists["source"].tolist() == ["most popular"] * 2 + ["personalised"] * 2
+    assert model.recommend([9, 1], 1, fallback=True)["user_id"].tolist() == [9, 1]
+
+
+def test_a_user_without_a_known_positive_gets_the_labelled_fallback():
+    frame = frame_of(HISTORIES).assign(rating=lambda rows: (rows["user_id"] != 4) * 5)
+    model = ppnw.EASE().fit(ppnw.Interactions.from_frame(frame))
+    lists = model.recommend([4], 1)
+    assert lists[["item_id", "source"]].to_numpy().tolist() == [["e", "most popular"]]
+    with pytest.warns(ppnw.DataWarning, match="history"):
+        assert model.recommend(k=1, history=frame_of({9: "z"}))["source"].tolist() == ["most popular"]
+
+
+def test_a_known_users_supplied_rows_add_to_their_training_rows(model):
+    assert spelled(model.recommend([1, 2], 2, history=frame_of({1: "b"}))) == {1: "cd", 2: "ab"}
+    assert model.recommend(history=frame_of({})).empty
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ppnw.EASE(),
+        ppnw.RP3beta(),
+        ppnw.IALS(factors=6, regularization=1),
+        ppnw.PopularityRescaled(ppnw.GMF(factors=8, progress=False)),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_new_users_get_their_clubs_unseen_items(model, planted):
+    history = frame_of({f"new{club}": [f"i{club}-{item}" for item in range(4)] for club in range(6)})
+    model.fit(planted.train)
+    for candidates in (None, frame_of(dict.fromkeys(history["user_id"], planted.train.items.values))):
+        lists = model.recommend(k=8, candidates=candidates, history=history)
+        assert list(lists.columns) == COLUMNS
+        expected = {(f"new{club}", f"i{club}-{item}") for club in range(6) for item in range(4, 12)}
+        assert set(zip(lists["user_id"], lists["item_id"], strict=True)) == expected
+
+
+@given(st.integers(0, 1000), st.integers(60, 130))
+def test_long_lists_equal_a_full_sort(seed, k):
+    rng = np.random.default_rng(seed)
+    scores = rng.integers(20, size=(3, 120)).astype(np.float32)
+    eligible, held_out = rng.random((2, 3, 120)) < [[[0.8]], [[0.2]]]
+    top = Block(np.arange(3), None, eligible, held_out).top(scores, k)
+    for row in range(3):
+        expected = sorted(np.flatnonzero(eligible[row]), key=lambda at: (-scores[row, at], held_out[row, at], at))
+        assert top[row].tolist() == (expected + [-1] * k)[:k]
+
+
+def test_a_models_own_lists_measure_the_same_as_the_model(sample_split):
+    model = ppnw.EASE().fit(sample_split.train)
+    served = model.recommend(k=15).sample(frac=1, random_state=0).astype({"user_id": str})
+    table = ppnw.evaluate({"model": model, "rank": served, "score": served.drop(columns="rank")}, sample_split)
+    assert table.loc["rank"].equals(table.loc["model"])
+    assert table.loc["score"].equals(table.loc["model"])
+
+
+def test_served_lists_are_measured_as_served():
+    split = ppnw.Split.from_frames(frame_of({1: "a", 2: "ab", 3: "c"}), frame_of({1: "b", 2: "z", 3: "a"}))
+    # User 1 gets a seen item and a repeat, user 2 hits an item absent from training, and user 3 gets no list.
+    served = frame_of({1: "abb", 2: "z", 9: "a"})
+    row = ppnw.evaluate(served, split).loc["served"]
+    assert row["hr"] == pytest.approx(2 / 3)
+    assert row["ndcg"] == pytest.approx((1 / np.log2(3) + 1) / 3)
+    assert row["novelty"] == pytest.approx(((np.log(3 / 2) + np.log(3)) / 2 + np.log(3)) / 2)
+    assert ppnw.evaluate(frame_of({1: "bc"}).assign(score=1), split, k=1)["hr"].item() == 0
+
+    with pytest.raises(ppnw.DataError, match="None of the served lists"):
+        ppnw.evaluate(frame_of({9: "a"}), split)
+    with pytest.raises(ppnw.DataError, match="rank"):
+        ppnw.evaluate(served.assign(rank="first"), split)
+    with pytest.raises(ValueError, match="sampled"):
+        ppnw.evaluate(served, split, sampled_negatives=100)
