@@ -1,0 +1,35 @@
+"""What each step of novelty costs in accuracy."""
+
+from typing import TYPE_CHECKING
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from ppnw_lib.plots.theme import BLUE, GREY, RED, panels
+
+if TYPE_CHECKING:
+    from ppnw_lib.tuning.novel import NovelRecommender
+
+_MEASURES = {"novelty": "Nov_Score", "long_tail": "Long-tail share", "coverage": "Coverage"}
+
+
+def plot_frontier(auto: "NovelRecommender") -> Figure:
+    """A fitted ``NovelRecommender``'s validation frontier, with its budget and the point that it chose."""
+    _ = auto.train
+    frontier, budget = auto.frontier_, auto.max_accuracy_loss
+    chosen = frontier[frontier["chosen"]]
+    figure, axes = panels(len(_MEASURES), width=3.1)
+    for axis, (measure, name) in zip(axes, _MEASURES.items(), strict=True):
+        low, high = frontier["accuracy_loss_low"], frontier["accuracy_loss_high"]
+        axis.plot(frontier["accuracy_loss"], frontier[measure], color=BLUE, label="Frontier")
+        axis.fill_betweenx(frontier[measure], low, high, color=BLUE, alpha=0.2, linewidth=0, label="95% interval")
+        axis.axvline(budget, color=GREY, linestyle="--", label="Budget")
+        axis.plot(chosen["accuracy_loss"], chosen[measure], "o", color=RED, label="Chosen")
+        axis.set(xlabel=f"Expected loss of NDCG@{auto.k}", ylabel=name)
+        axis.xaxis.set_major_formatter(PercentFormatter(1))
+        if measure != "novelty":
+            axis.yaxis.set_major_formatter(PercentFormatter(1))
+    axes[0].legend(loc="lower right")
+    if auto.confirmation_ is None:
+        figure.suptitle("Too few held-out interactions to trace a frontier")
+    return figure
