@@ -64,7 +64,7 @@ def test_every_order_of_examples_is_equally_likely():
     ("loss", "weighting", "learn_output"),
     [
         (ppnw.BPR(), None, True),
-        (ppnw.BPR(), ppnw.PPNW(), True),
+        (ppnw.BPR(), ppnw.PPNW(gamma=2000), True),
         (ppnw.GradedBPR(margin=1), ppnw.PPNWBatchNorm(kernel="density"), False),
     ],
 )
@@ -122,6 +122,11 @@ def test_divergence_stops_training_and_leaves_no_model(planted, settings):
         model.fit(planted.train)
     with pytest.raises(ppnw.NotFittedError):
         model.recommend()
+
+
+def test_very_large_weights_do_not_derail_sgd(sample_split):
+    model = ppnw.GMF(epochs=3, weighting=ppnw.PPNW(alpha=1, gamma=100), progress=False).fit(sample_split.train)
+    assert model.losses_[-1] < model.losses_[0]
 
 
 def test_data_without_negatives_is_an_error_and_a_user_with_every_item_is_skipped():

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.sampling import ORDER, POSITIVE
 from ppnw_lib.models.neural import NeuralRecommender
-from ppnw_lib.settings import Count
+from ppnw_lib.settings import Count, NonNegative
 from ppnw_lib.training.losses import GradedBPR, Loss
 from ppnw_lib.training.network import DotProduct, Network
 
@@ -25,6 +25,7 @@ class HOPRec(NeuralRecommender):
 
     factors: Count = 64
     orders: Count = 2
+    regularization: NonNegative = 0.005
     loss: Loss = field(default_factory=GradedBPR)
 
     def _network(self, train: Interactions) -> Network:

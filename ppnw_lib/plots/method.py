@@ -1,5 +1,6 @@
 """Pictures of how PPNW works."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,10 @@ def plot_structure() -> Figure:
     for x, y, text, colour in boxes.values():
         frame = FancyBboxPatch((x - 0.85, y - 0.38), 1.7, 0.76, "round,pad=0.05", fc=(*colour, 0.18), ec=colour)
         ax.add_patch(frame)
-        ax.text(x, y, text, ha="center", va="center", fontsize=8.5)
+        ax.text(x, y, text, ha="center", va="center", fontsize=8)
     for path in paths:
         stops = [boxes[name] for name in path.split()]
-        for (x, y, *_), (next_x, next_y, *_) in zip(stops, stops[1:], strict=False):
+        for (x, y, *_), (next_x, next_y, *_) in pairwise(stops):
             ax.annotate("", (next_x - 0.9, next_y), (x + 0.9, y), arrowprops={"arrowstyle": "-|>", "color": "0.3"})
     ax.set(xlim=(-1, 10.2), ylim=(-0.9, 2.55))
     ax.set_axis_off()

@@ -19,8 +19,10 @@ GRAPH_MODELS = ("HOP-Rec", "NGCF")
 # Where validation data prefers something other than a class's defaults. docs/reproduction.md has the search.
 _TUNED: dict[tuple[str, str], dict[str, Any]] = {
     ("GMF", "citeulike-a"): {"epochs": 60},
+    ("HOP-Rec", "citeulike-a"): {"epochs": 100, "orders": 3},
+    ("HOP-Rec", "ml-1m"): {"epochs": 15},
 }
-_TUNED_ALLRANK: dict[str, dict[str, Any]] = {"citeulike-a": {}}
+_TUNED_ALLRANK: dict[str, dict[str, Any]] = {"citeulike-a": {"epochs": 40}, "pinterest": {"epochs": 6}}
 
 # For each dataset: lam, PPNW-BN's alpha, and PPNW-G's two (alpha, gamma). From section 4.2, with the names
 # alpha and lambda swapped back. The bundled sample is not in the paper, and borrows ML-1M's.
@@ -54,7 +56,7 @@ def base_model(name: str, dataset: str) -> NeuralRecommender:
 
 def allrank_model(name: str, dataset: str) -> NeuralRecommender:
     """GMF or CMN under the AllRank loss, whose smaller scale needs settings of its own."""
-    gmf = GMF(loss=AllRank(), **_TUNED_ALLRANK.get(dataset, _TUNED_ALLRANK["citeulike-a"]))
+    gmf = GMF(loss=AllRank(), **_TUNED_ALLRANK.get(dataset, {"epochs": 10}))
     return gmf if name == "GMF" else base_model(name, dataset).but(loss=AllRank(), start=gmf)
 
 

@@ -17,6 +17,7 @@ from ppnw_lib.data.sampling import ORDER, POSITIVE, USER
 from ppnw_lib.novelty.weights import Weighting
 from ppnw_lib.training.examples import weighed
 from ppnw_lib.training.intrinsics import fast_exp, prefetch, stack_floats
+from ppnw_lib.training.loop import LONGEST_SGD_STEP
 from ppnw_lib.training.losses import BPR, GradedBPR, Loss
 from ppnw_lib.training.network import DotProduct, Network
 
@@ -26,6 +27,7 @@ _LINE = 16
 _LOOKAHEAD = 4
 # The logarithm is too slow to take at every step, so the reported loss comes from one step in this many.
 _LOSS_EVERY = 16
+_LONGEST_STEP = np.float32(LONGEST_SGD_STEP)
 _OUTPUT_SCALE = np.float32(DotProduct.OUTPUT_SCALE)
 
 
@@ -116,6 +118,10 @@ def _compiled(width: int, negatives: int, graded: bool) -> Callable[..., float]:
             for n in range(negatives):
                 push[n] *= rate / (one + fast_exp(lead[n]))
                 total += push[n]
+            if total > _LONGEST_STEP:
+                for n in range(negatives):
+                    push[n] *= _LONGEST_STEP / total
+                total = _LONGEST_STEP
             decay = rate * regularization
             shared_decay = decay * np.float32(negatives)
 

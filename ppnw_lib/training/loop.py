@@ -9,6 +9,10 @@ from ppnw_lib.training.examples import weighed
 from ppnw_lib.training.losses import LossFunction
 from ppnw_lib.training.network import Network
 
+# Plain SGD overshoots and diverges on a heavily weighted example, so the learning rate times an example's
+# gradient on its positive's score is clipped to this. As the rate falls, every weight takes its full effect.
+LONGEST_SGD_STEP = 0.3
+
 
 class TorchLoop:
     """Minimises Σ weight · loss + regularization · penalty, summed over the triples of each batch."""
@@ -42,7 +46,11 @@ class TorchLoop:
 
     def _step(self, batch: Tensor, weights: Tensor) -> Tensor:
         users, items = batch[:, USER], batch[:, POSITIVE:]
-        loss = (weights * self.loss(self.network(users, items), batch)).sum()
+        scores = self.network(users, items)
+        if isinstance(self.optimizer, torch.optim.SGD):
+            steepest = LONGEST_SGD_STEP / self.optimizer.param_groups[0]["lr"]
+            scores.register_hook(lambda gradient: gradient * (steepest / gradient[:, :1].abs()).clamp(max=1))
+        loss = (weights * self.loss(scores, batch)).sum()
         penalty = self.regularization * self.network.penalty(users, items) if self.regularization else 0
         self.optimizer.zero_grad()
         (loss + penalty).backward()
