@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ppnw_lib.data.limits import require_within_limit
+from ppnw_lib.data.wording import counted
 from ppnw_lib.errors import DataError, first_few
 
 UNKNOWN = -1
@@ -60,6 +62,20 @@ class Ids:
             )
         return found
 
+    def oddities(self) -> list[str]:
+        """A sentence for each sign that ids were damaged before they got here. They are kept as given all the same."""
+        if self.values.dtype != object:
+            return []
+        signs = {
+            "with spaces at an end": self.text != self.text.str.strip(),
+            "that a spreadsheet seems to have rounded": self.text.str.fullmatch(r"\d[.,]\d+[Ee]\+\d\d"),
+        }
+        return [
+            f"Kept as given {counted(found.sum(), f'{self.kind} id')} {sign}, such as {self.values[found][0]!r}."
+            for sign, found in signs.items()
+            if found.any()
+        ]
+
     def _find_distinct(self, distinct: np.ndarray) -> np.ndarray:
         # The extra last entry is where the code of a missing value, -1, lands.
         return np.append(self.text.get_indexer(_text(distinct)), UNKNOWN).astype(np.int32)
@@ -74,11 +90,15 @@ def _column(ids: Any) -> pd.Series:
 
 def _factorize(column: ArrayLike, kind: str) -> tuple[np.ndarray, np.ndarray]:
     """Codes, and the distinct values as an array of integers or of strings."""
-    codes, uniques = pd.factorize(_column(column))
+    try:
+        codes, uniques = pd.factorize(_column(column))
+    except (TypeError, NotImplementedError) as error:
+        raise DataError(f"Each {kind} id must be one number or text ({error}).") from error
+    require_within_limit(kind, len(uniques))
     distinct = np.asarray(uniques)
-    if distinct.dtype.kind in "iu":
+    if distinct.dtype.kind in "iu" or isinstance(uniques.dtype, pd.StringDtype):
         return codes, distinct
-    plain = [_plain_id(value, kind) for value in distinct.tolist()]
+    plain = [_plain_id(value, kind) for value in (pd.Index(distinct) if distinct.dtype.kind == "M" else distinct)]
     if plain and all(type(value) is int and abs(value) < 2**63 for value in plain):
         return codes, np.array(plain, dtype=np.int64)
     return codes, np.array([str(value) for value in plain], dtype=object)
@@ -86,11 +106,14 @@ def _factorize(column: ArrayLike, kind: str) -> tuple[np.ndarray, np.ndarray]:
 
 def _plain_id(value: Any, kind: str) -> Any:
     """Undo the conversion to floats that a blank cell forces on a column of integers."""
+    exact_below = 2**24 if isinstance(value, np.float32) else 2**53
     if isinstance(value, np.generic):
         value = value.item()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     if not isinstance(value, float):
         return value
-    if abs(value) >= 2**53:
+    if abs(value) >= exact_below:
         raise DataError(
             f"The {kind} id {value!r} is a float too large to be exact, so different ids may have merged. "
             "Read the column as text or as integers."

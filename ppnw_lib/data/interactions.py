@@ -1,6 +1,7 @@
 """Who interacted with what: the one container that models, splits and metrics take."""
 
 import hashlib
+import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,8 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from ppnw_lib.data.columns import like_flags
 from ppnw_lib.data.ids import UNKNOWN, Ids
-from ppnw_lib.errors import DataError
+from ppnw_lib.data.limits import require_within_limit
+from ppnw_lib.data.merging import latest_rows
+from ppnw_lib.data.numbers import Decimal, is_flag, parse_ratings
+from ppnw_lib.data.times import parse_times
+from ppnw_lib.data.wording import at_rows, counted, option
+from ppnw_lib.errors import DataError, DataWarning
+from ppnw_lib.settings import checked
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,35 +37,71 @@ class Interactions:
     timestamp: np.ndarray | None = None
     #: Says so when a dataset is a sample, subset or stand-in.
     note: str = field(default="", kw_only=True)
+    #: What was read, merged and dropped on the way here, a sentence each. A subset has none.
+    account: tuple[str, ...] = field(default=(), kw_only=True)
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, *, min_rating: float | None = None) -> "Interactions":
-        """Take ``user_id``, ``item_id`` and, if present, ``rating`` and ``timestamp``.
+    def from_frame(
+        cls,
+        frame: pd.DataFrame,
+        *,
+        min_rating: float | None = None,
+        day_first: bool | None = None,
+        decimal: Decimal = None,
+    ) -> "Interactions":
+        """Take ``user_id``, ``item_id`` and, if present, ``rating`` (or a flag like ``clicked``) and ``timestamp``.
 
-        Rows with a blank id are dropped. Repeats keep the latest row, by timestamp and then by position.
-        A row is positive unless its rating is 0 or less, or under ``min_rating``.
+        Rows with a blank id are dropped, with a ``DataWarning``. Repeats keep the latest time and the latest rating,
+        by timestamp and then by position. A blank timestamp counts as the earliest in the data.
+
+        A row is positive unless its rating is 0 or less, or under ``min_rating``. One with a blank rating is
+        positive, except under ``min_rating`` or where the ratings are a 0/1 flag.
+
+        ``day_first`` and ``decimal`` settle how to read dates and numbers that are given as text.
 
         >>> frame = pd.DataFrame({"user_id": [1, 1, 1], "item_id": ["a", "b", "a"], "rating": [5, 0, 4]})
-        >>> Interactions.from_frame(frame)
-        Interactions(users=1, items=2, rows=2, positives=1)
+        >>> print(Interactions.from_frame(frame).summary())
+        Read 3 rows.
+        Merged 1 row into a later one of the same user and item.
+        Kept 1 pair as seen but not liked: rated 0 or less.
+        Result: 1 user, 2 items and 2 pairs, 1 of them liked.
         """
-        missing = [name for name in ("user_id", "item_id") if name not in frame.columns]
-        if missing:
-            raise DataError(f"The frame needs the columns {missing}; it has {list(frame.columns)}.")
+        checked("min_rating", min_rating, float | None)
+        checked("day_first", day_first, bool | None)
+        checked("decimal", decimal, Decimal)
+        frame = _known_columns(frame)
         users, user_idx = Ids.encode(frame["user_id"], "user")
         items, item_idx = Ids.encode(frame["item_id"], "item")
-        rating = _ratings(frame["rating"]) if "rating" in frame.columns else None
-        timestamp = _timestamps(frame["timestamp"]) if "timestamp" in frame.columns else None
-        positive = _positives(len(frame), rating, min_rating)
-
-        rows = np.flatnonzero((user_idx != UNKNOWN) & (item_idx != UNKNOWN))
-        if len(rows) == 0:
+        complete = (user_idx != UNKNOWN) & (item_idx != UNKNOWN)
+        if not complete.any():
             raise DataError("There are no interactions: no row has both a user id and an item id.")
-        if timestamp is not None:
-            rows = rows[np.argsort(timestamp[rows], kind="stable")]
-        pair = user_idx[rows].astype(np.int64) * len(items) + item_idx[rows]
-        _, latest = np.unique(pair[::-1], return_index=True)
-        return cls(users, items, user_idx, item_idx, positive, rating, timestamp).take(rows[::-1][latest])
+        account = [f"Read {counted(len(frame), 'row')}."]
+        if not complete.all():
+            account += _dropped(frame[~complete])
+            frame, user_idx, item_idx = frame[complete], user_idx[complete], item_idx[complete]
+
+        rating = _unless_blank(parse_ratings(frame["rating"], decimal)) if "rating" in frame else None
+        timestamp = _unless_blank(parse_times(frame["timestamp"], day_first, decimal)) if "timestamp" in frame else None
+        latest, latest_rated = latest_rows(user_idx.astype(np.int64) * len(items) + item_idx, timestamp, rating)
+        if repeats := len(frame) - len(latest):
+            account.append(f"Merged {counted(repeats, 'row')} into a later one of the same user and item.")
+        rating = None if rating is None else rating[latest_rated]
+        positive = _positives(len(latest), rating, min_rating, account)
+        timestamp = None if timestamp is None else _without_blanks(timestamp[latest], account)
+        users, user_idx = _in_use(users, user_idx[latest])
+        items, item_idx = _in_use(items, item_idx[latest])
+        account += users.oddities() + items.oddities()
+        return cls(users, items, user_idx, item_idx, positive, rating, timestamp, account=tuple(account))
+
+    def summary(self) -> str:
+        """What was read, merged and dropped, and why, in a few lines."""
+        sizes = f"{counted(self.n_users, 'user')}, {counted(self.n_items, 'item')} and {counted(len(self), 'pair')}"
+        liked = "all" if self.positive.all() else f"{self.positive.sum():,}"
+        lines = list(self.account)
+        if self.timestamp is not None and self.timestamp.dtype.kind == "M":
+            first, last = np.datetime_as_string([self.timestamp.min(), self.timestamp.max()], "D")
+            lines.append(f"Times run from {first} to {last}.")
+        return "\n".join([*lines, f"Result: {sizes}, {liked} of them liked."])
 
     def to_frame(self) -> pd.DataFrame:
         columns = {
@@ -133,27 +177,70 @@ def require_interactions(data: object) -> Interactions:
 
 def _in_use(ids: Ids, idx: np.ndarray) -> tuple[Ids, np.ndarray]:
     used = np.bincount(idx, minlength=len(ids)) > 0
+    if used.all():
+        return ids, idx
     return Ids(ids.values[used], ids.kind), (np.cumsum(used, dtype=np.int32) - 1)[idx]
 
 
-def _ratings(column: pd.Series) -> np.ndarray:
-    try:
-        return pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"Ratings must be numbers: {error}") from error
+def _known_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(frame, pd.DataFrame):
+        raise TypeError(f"Expected a pandas DataFrame, got {type(frame).__name__}. For a file, use read_interactions.")
+    require_within_limit("row", len(frame))
+    missing = [name for name in ("user_id", "item_id") if name not in frame.columns]
+    if missing:
+        raise DataError(
+            f"The frame needs the columns {missing}; it has {list(frame.columns)}. read_interactions takes other names."
+        )
+    if "rating" not in frame.columns and (flags := like_flags(frame)):
+        if len(flags) > 1:
+            raise DataError(f"Any of {flags} could say which rows are likes. Rename one to rating, or drop them.")
+        frame = frame.rename(columns={flags[0]: "rating"})
+    known = frame.loc[:, frame.columns.isin(["user_id", "item_id", "rating", "timestamp"])]
+    if known.columns.has_duplicates:
+        raise DataError(f"The frame has several columns named {known.columns[known.columns.duplicated()][0]!r}.")
+    return known
 
 
-def _timestamps(column: pd.Series) -> np.ndarray:
-    if column.isna().any():
-        raise DataError(f"{column.isna().sum():,} rows have no timestamp. Fill them in, or drop the column.")
-    if pd.api.types.is_numeric_dtype(column):
-        return column.to_numpy()
-    return pd.to_datetime(column, utc=True, format="ISO8601").dt.tz_localize(None).to_numpy()
+def _dropped(rows: pd.DataFrame) -> list[str]:
+    """Account for the rows that lack an id. Only those that hold something else are worth a warning."""
+    blank = pd.DataFrame({name: column.astype("str").str.strip().fillna("") == "" for name, column in rows.items()})
+    is_empty = blank.all(axis=1).to_numpy()
+    account = [f"Skipped {counted(is_empty.sum(), 'empty row')}."] if is_empty.any() else []
+    for kind, lacks in (("user", blank["user_id"] & ~is_empty), ("item", ~blank["user_id"])):
+        if labels := rows.index[lacks.to_numpy()].tolist():
+            account.append(f"Dropped {counted(len(labels), 'row')} with a blank {kind} id ({at_rows(labels)}).")
+            warnings.warn(account[-1], DataWarning, stacklevel=3)
+    return account
 
 
-def _positives(n_rows: int, rating: np.ndarray | None, min_rating: float | None) -> np.ndarray:
+def _unless_blank(values: np.ndarray) -> np.ndarray | None:
+    return None if np.isnan(values).all() else values
+
+
+def _without_blanks(timestamp: np.ndarray, account: list[str]) -> np.ndarray:
+    """As the earliest, undated rows stay on the training side of any split by time."""
+    blank = np.isnan(timestamp)
+    if not blank.any():
+        return timestamp
+    account.append(f"Gave the earliest time to {counted(blank.sum(), 'pair')} with a blank timestamp.")
+    return np.where(blank, timestamp[~blank].min(), timestamp)
+
+
+def _positives(n_rows: int, rating: np.ndarray | None, min_rating: float | None, account: list[str]) -> np.ndarray:
     if rating is None:
         if min_rating is not None:
-            raise DataError("min_rating was given, but the data has no ratings.")
+            raise DataError(f"min_rating was given, but the data has no ratings. Name them with {option('rating')}.")
         return np.ones(n_rows, bool)
-    return ~(rating <= 0) if min_rating is None else (rating > 0) & (rating >= min_rating)
+    unrated = np.isnan(rating)
+    has_threshold = min_rating is not None and min_rating > 0
+    low = rating < min_rating if has_threshold else rating <= 0
+    if low.any():
+        reason = f"under {min_rating:g}" if has_threshold else "0 or less"
+        account.append(f"Kept {counted(low.sum(), 'pair')} as seen but not liked: rated {reason}.")
+    if not unrated.any():
+        return ~low
+    are_likes = min_rating is None and not is_flag(rating)
+    account.append(
+        f"Kept {counted(unrated.sum(), 'pair')} with a blank rating as {'' if are_likes else 'seen but not '}liked."
+    )
+    return ~low if are_likes else ~low & ~unrated

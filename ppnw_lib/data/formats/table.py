@@ -1,0 +1,81 @@
+"""What every format gives: column names, the first rows, and a way to load whole columns."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import pandas as pd
+import pyarrow as pa
+
+from ppnw_lib.data.columns import Columns
+from ppnw_lib.errors import DataError
+
+#: How many rows are looked at to see what columns hold, and how many to find the header.
+HEAD_ROWS, HEADER_ROWS = 1000, 50
+Row = Sequence[str | None]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Frames have columns labelled by position, and rows labelled as a person would find them in the file."""
+
+    names: list[str]
+    head: pd.DataFrame
+    load: Callable[[list[int]], pd.DataFrame]
+
+
+@dataclass(frozen=True, order=True)
+class Header:
+    """A guess at the header. Of several guesses, the greatest is the best."""
+
+    likeness: int
+    width: int
+    #: How many rows precede the data.
+    skip: int
+    names: list[str]
+
+    @classmethod
+    def find(cls, rows: Sequence[Row], columns: Columns, given: Sequence[str] | None) -> "Header":
+        """The first row that names the user and item. Failing that the fullest row, for the error to show."""
+        if given is not None:
+            return cls(columns.likeness(given), max(map(_filled, rows), default=0), 0, list(given))
+        merits = [
+            (columns.likeness(row), _filled(row)) if _filled(row) > 1 else (0, _filled(row))
+            for row in rows[:HEADER_ROWS]
+        ]
+        if not any(width for _, width in merits):
+            return cls(0, 0, 0, [])
+        best = max(merits)
+        place = [likeness for likeness, _ in merits].index(2) if best[0] == 2 else merits.index(best)
+        return cls(*merits[place], place + 1, [(name or "").strip() for name in rows[place]])
+
+    def table(self, rows: Sequence[Row], load: Callable[[list[int]], pd.DataFrame]) -> Table:
+        if self.width == 0:
+            raise DataError("The file is empty.")
+        return Table(self.names, text_frame(rows[self.skip :], range(len(self.names)), self.skip + 1), load)
+
+
+def text_frame(rows: Iterable[Row], places: Iterable[int], first_row: int) -> pd.DataFrame:
+    """Some columns of rows of text. They move to Arrow in batches, as Python's strings take several times the room."""
+    chunks: dict[int, list[pa.Array]] = {place: [] for place in places}
+    rows = iter(rows)
+    while batch := list(islice(rows, HEAD_ROWS)):
+        for place, column in chunks.items():
+            column.append(
+                pa.array([row[place] or None if place < len(row) else None for row in batch], pa.large_string())
+            )
+    columns = {str(place): pa.chunked_array(column, pa.large_string()) for place, column in chunks.items()}
+    return arrow_frame(pa.table(columns), list(chunks), first_row)
+
+
+def arrow_frame(table: pa.Table, places: Iterable[int], first_row: int) -> pd.DataFrame:
+    def exact(kind: pa.DataType) -> pd.ArrowDtype | None:
+        # By default, one null turns a column of integers into floats.
+        return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
+
+    frame = table.to_pandas(types_mapper=exact, ignore_metadata=True, date_as_object=False, use_threads=False)
+    return frame.set_axis(list(places), axis=1).set_axis(pd.RangeIndex(first_row, first_row + len(frame)))
+
+
+def _filled(row: Row) -> int:
+    return sum(bool(cell and cell.strip()) for cell in row)

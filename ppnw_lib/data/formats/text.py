@@ -1,0 +1,91 @@
+"""A text file, compressed or not, read as a stream so that its size does not matter."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+import pyarrow as pa
+
+from ppnw_lib.data.limits import require_within_limit
+from ppnw_lib.data.wording import option
+from ppnw_lib.errors import DataError, first_few
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODING_ADVICE = f"Name its encoding with {option('encoding')}, or save it as UTF-8."
+
+
+def _only_member(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        if len(names) != 1:
+            raise DataError(f"The archive must hold one file, but holds {first_few(names) or 'none'}. Unpack it.")
+        return archive.open(names[0])
+
+
+COMPRESSIONS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _only_member,
+    ".zst": lambda path: io.BufferedReader(pa.input_stream(path, compression="zstd")),
+}
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: Path
+    encoding: str
+    n_lines: int
+
+    @classmethod
+    def survey(cls, path: Path, encoding: str | None) -> "TextFile":
+        """Count the lines, which refuses an oversized file before any of it is parsed."""
+        n_lines, sample, last = 0, b"", b"\n"
+        with _open(path) as file:
+            while block := file.read(2**20):
+                n_lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10)) or block.count(b"\r")
+                require_within_limit("row", n_lines - 1)
+                if not sample and not block.isascii():
+                    # Plain ASCII says nothing of the encoding. The sample ends with a line, on a whole character.
+                    rest = file.readline()
+                    n_lines, block = n_lines + rest.count(b"\n"), block + rest
+                    sample = block + b"\n" * (len(block) % 2)
+                last = block[-2:]
+        return cls(path, _codec(encoding or _encoding(sample)), n_lines + (b"\n" not in last and b"\r" not in last))
+
+    def bytes(self) -> Any:
+        return _open(self.path)
+
+    def text(self) -> io.TextIOWrapper:
+        return io.TextIOWrapper(self.bytes(), "utf-8-sig" if self.encoding == "utf-8" else self.encoding, newline="")
+
+
+def _open(path: Path) -> Any:
+    return COMPRESSIONS.get(path.suffix.lower(), lambda plain: plain.open("rb"))(path)
+
+
+def _encoding(sample: bytes) -> str:
+    # Ids are not prose, so the library's test of how natural the text looks is turned off.
+    matches = charset_normalizer.from_bytes(
+        sample, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False
+    )
+    if not matches:
+        raise DataError(f"The file is not UTF-8, UTF-16 or Windows-1252 text. {ENCODING_ADVICE}")
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
+
+
+def _codec(encoding: str) -> str:
+    try:
+        "".encode(encoding).decode(encoding)
+        return codecs.lookup(encoding).name
+    except LookupError as error:
+        raise DataError(f"There is no encoding {encoding!r}. Examples are utf-8, cp1251 and shift-jis.") from error

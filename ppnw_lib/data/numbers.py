@@ -1,0 +1,77 @@
+"""Numbers and yes-or-no flags, as exports spell them."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ppnw_lib.data.wording import option, refuse_cells, without
+
+Decimal = Literal[".", ","] | None
+
+YES, NO = ["true", "yes", "y", "t"], ["false", "no", "n", "f"]
+#: What stands for "no value" in a column of numbers or times. In a column of ids, these are ids.
+_BLANKS = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "0000-00-00", "0000-00-00 00:00:00"]
+_SPELLING = {
+    ".": r"[+-]?(\d+\.?\d*|\.\d+|[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?)(e[+-]?\d+)?",
+    ",": r"[+-]?(\d+,?\d*|,\d+|[1-9]\d{0,2}([. ']\d{3})+(,\d*)?)(e[+-]?\d+)?",
+}
+
+
+def parse_ratings(column: pd.Series, decimal: Decimal = None) -> np.ndarray:
+    """Floats, NaN where blank. Anything else that is not a finite number is an error."""
+    ratings = to_numbers(column, decimal)
+    advice = f"Correct it, choose another column with {option('rating')}, or pass {without('rating')}."
+    refuse_cells(column, np.isinf(ratings), "but ratings must be numbers", advice)
+    return ratings
+
+
+def to_numbers(column: pd.Series, decimal: Decimal = None) -> np.ndarray:
+    """Floats: NaN where a cell is blank, and infinity where it holds no number.
+
+    >>> to_numbers(pd.Series(["4,5", "1.200", "yes", "n/a", "good"])).tolist()
+    [4.5, 1200.0, 1.0, nan, inf]
+    """
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(np.float64, na_value=np.nan)
+    text = column.astype("str")
+    if decimal != "," and (plain := cast(text, pa.float64())) is not None:
+        return plain
+
+    codes, distinct = pd.factorize(text)
+    spelled = pd.Series(distinct).str.normalize("NFKC").str.strip().str.lower().str.replace("−", "-")
+    fits = {mark: spelled.str.fullmatch(pattern).to_numpy() for mark, pattern in _SPELLING.items()}
+    if decimal is None:
+        with_point, with_comma = (fits["."] & ~fits[","]).any(), (fits[","] & ~fits["."]).any()
+        decimal = "," if with_comma and not with_point else "."
+        if with_point == with_comma:
+            unclear = fits["."] & fits[","] & spelled.str.contains(",").to_numpy()
+            problem = "whose comma could mark decimals or thousands"
+            refuse_cells(
+                column, np.append(unclear, False)[codes], problem, f"Give the decimal mark with {option('decimal')}."
+            )
+            # A column typed by several people has both 4.5 and 4,5, and neither can mean anything else.
+            spelled = spelled.where(fits["."], spelled.str.replace(".", "").str.replace(",", "."))
+            fits["."] = fits["."] | fits[","]
+
+    digits = spelled[fits[decimal]].str.replace(rf"[^\de+\-{decimal}]", "", regex=True).str.replace(",", ".")
+    numbers = np.select([spelled.isin(_BLANKS), spelled.isin(YES), spelled.isin(NO)], [np.nan, 1, 0], np.inf)
+    numbers[fits[decimal]] = digits.astype(np.float64)
+    return np.append(numbers, np.nan)[codes]
+
+
+def cast(text: pd.Series, kind: pa.DataType) -> np.ndarray | None:
+    """The column as Arrow reads it, which is quick, or None unless every cell has the standard spelling."""
+    strings = pa.array(text)
+    try:
+        strings[:100].cast(kind)  # A failing cast visits every row, so the usual failures are found here.
+        return np.asarray(strings.cast(kind))
+    except pa.ArrowInvalid:
+        return None
+
+
+def is_flag(numbers: np.ndarray) -> bool:
+    """Whether there are numbers, and all of them are 0 or 1."""
+    known = numbers[~np.isnan(numbers)]
+    return len(known) > 0 and bool(((known == 0) | (known == 1)).all())

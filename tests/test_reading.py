@@ -1,0 +1,361 @@
+"""Whatever form a table is saved in, the same interactions come back."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+import lzma
+import zipfile
+from datetime import UTC, datetime, timedelta, timezone
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ppnw_lib as ppnw
+from ppnw_lib.data import limits
+from ppnw_lib.data.reading import read_titles
+
+AWKWARD_IDS = ["007", "7", "7.0", "NA", "null", "None", "9007199254740993", "9007199254740992", "1234567890123456789"]
+AWKWARD_IDS += ["=1+1", "<b>", "$x_1$", "a,b", "a;b", "a\tb", 'say "hi"', "two\nlines", "é€", "2024-01-31", "1e5", "a "]
+# The 31st shows whether the day or the month comes first.
+FIRST_ROW = ("first", "row", 4.5, datetime(2024, 1, 31))
+
+
+def rows_with(ids):
+    ratings = st.sampled_from([-1.0, 0.0, 0.5, 1.0, 3.5, 5.0])
+    times = st.datetimes(datetime(1995, 1, 1), datetime(2025, 1, 1)).map(lambda time: time.replace(microsecond=0))
+    return st.lists(st.tuples(ids, ids, ratings, times), max_size=12).map(lambda rows: [FIRST_ROW, *rows])
+
+
+WESTERN_ROWS = rows_with(st.sampled_from(AWKWARD_IDS))
+ANY_ROWS = rows_with(
+    st.sampled_from(AWKWARD_IDS) | st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=4)
+)
+HEADERS = st.sampled_from(
+    [
+        ["user_id", "item_id", "rating", "timestamp"],
+        ["userId", "movieId", "Rating", "Date"],
+        ["Customer ID ", "SKU ", "STARS ", "Order Date "],
+    ]
+)
+TIME_SPELLINGS = st.sampled_from(
+    [
+        *(
+            lambda time, form=form: time.strftime(form)
+            for form in (
+                *("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ", "%Y/%m/%d %H:%M:%S", "%Y%m%d%H%M%S"),
+                *("%d/%m/%Y %H:%M:%S", "%d.%m.%y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p"),
+                *("%d %b %Y %H:%M:%S", "%B %d, %Y %H:%M:%S", "%Y-%m-%d %H:%M:%S UTC"),
+            )
+        ),
+        lambda time: time.replace(tzinfo=UTC).astimezone(timezone(timedelta(hours=time.month - 6.5))).isoformat(),
+        lambda time: str(int(time.replace(tzinfo=UTC).timestamp())),
+        lambda time: str(int(time.replace(tzinfo=UTC).timestamp()) * 10**3),
+        lambda time: str(int(time.replace(tzinfo=UTC).timestamp()) * 10**9),
+        lambda time: f"{time.replace(tzinfo=UTC).timestamp():,.1f}",
+        lambda time: str((time - datetime(1899, 12, 30)) / timedelta(days=1)),
+    ]
+)
+
+
+def zipped(content):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("export.csv", content)
+    return packed.getvalue()
+
+
+PACKERS = {"": bytes, ".gz": gzip.compress, ".bz2": bz2.compress, ".zip": zipped}
+PACKERS |= {
+    ".xz": lambda content: lzma.compress(content, preset=0),
+    ".zst": lambda content: pa.compress(content, "zstd"),
+}
+
+
+def assert_holds(data, rows):
+    """Against the rules written out in plain Python: the latest row of each pair, liked if rated above 0."""
+    latest = {(user, item): (rating, time, rating > 0) for user, item, rating, time in sorted(rows, key=lambda r: r[3])}
+    found = data.to_frame().assign(liked=data.positive).itertuples(index=False, name=None)
+    assert len(data) == len(latest)
+    assert {row[:2]: row[2:] for row in found} == latest
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("forms")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="export.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return ppnw.read_interactions(tmp_path / name, **options)
+
+    return read
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@given(choose=st.data())
+def test_any_form_of_csv_reads_back(folder, encoding, choose):
+    draw = choose.draw
+    rows, spell = draw(WESTERN_ROWS if encoding == "cp1252" else ANY_ROWS), draw(TIME_SPELLINGS)
+    mark, order = draw(st.sampled_from(".,")), draw(st.permutations(range(5)))
+    table = [[*draw(HEADERS), "channel"]]
+    table += [[user, item, str(rating).replace(".", mark), spell(time), "web"] for user, item, rating, time in rows]
+    table = [[row[place] for place in order] for row in table]
+    table.insert(draw(st.integers(1, len(table))), draw(st.sampled_from([[], [""] * 5, ["  "]])))
+    title = draw(st.sampled_from([[], [["Sales, January; all shops"], []], [["Exported", "2024"]]]))
+    text = io.StringIO()
+    csv.writer(
+        text,
+        delimiter=draw(st.sampled_from(",;\t|")),
+        lineterminator=draw(st.sampled_from(["\n", "\r\n"])),
+        quoting=draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])),
+    ).writerows(title + table)
+    packing = draw(st.sampled_from(list(PACKERS)))
+    path = folder / f"export.csv{packing}"
+    path.write_bytes(PACKERS[packing](text.getvalue().encode(encoding)))
+    assert_holds(ppnw.read_interactions(path), rows)
+
+
+@given(rows=ANY_ROWS, header=HEADERS, form=st.sampled_from(["frame", "parquet", "jsonl", "json", "xlsx"]))
+def test_every_other_format_reads_back(folder, rows, header, form):
+    frame, path = pd.DataFrame(rows, columns=header), folder / f"export.{form}"
+    if form == "parquet":
+        frame.to_parquet(path)
+    elif form == "xlsx":
+        book = openpyxl.Workbook()
+        book.active.append(["Notes"])
+        sheet = book.create_sheet("Data")
+        for row in [["Sales"], [], header, *rows]:
+            sheet.append([None, *row])
+        for cell in (cell for row in sheet for cell in row if isinstance(cell.value, str)):
+            cell.data_type = "s"
+        book.save(path)
+    elif form != "frame":
+        frame.to_json(path, orient="records", lines=form == "jsonl", date_format="iso")
+    assert_holds(ppnw.read_interactions(frame if form == "frame" else path), rows)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "user,item\r1,a\r2,b\r",
+        "sep=;\nuser;item\n1;a\n2;b",
+        'user, item, title\n1, "a", "x, y"\n2, b, z\n',
+        "user,item\n1,a,\n2,b,\n",
+        "user,item,remark\n1,a\n2,b,fine\n",
+        "user,item\n1,a\nuser,item\n2,b\n",
+        "user,item,price\n1,a,5\n2,b,6\nTotal,2,11\n",
+        "Product ID,Product,user,User name\na,Apple,1,Ann\nb,Bean,2,Bob\n",
+        "user,item,rating,date\n1,a,,\n2,b,,\n",
+        "user,item,quantity,is_mobile\n1,a,2,0\n2,b,1,1\n",
+    ],
+)
+def test_untidy_files_read_as_the_clean_one(read, content):
+    assert read(content).to_frame().to_dict("list") == {"user_id": ["1", "2"], "item_id": ["a", "b"]}
+
+
+def test_an_encoding_that_shows_only_late_in_a_large_file(read):
+    assert "é" in read(("user,item\n" + "1,aaaaaaaaaaaaaaaaaaaa\n" * 50_000 + "2,é").encode("cp1252")).items.values
+
+
+def test_the_summary_accounts_for_every_row(read):
+    content = "Report\nuser,item,rating,date,shop\n1,a,5,2024-01-02,x\n,b,3,,x\n\n1,a,0,2024-01-01,x\n2, ,oops,,x\n"
+    content += "2,a,0,2024-01-03,x\n2,b,n/a,,x\n"
+    with pytest.warns(ppnw.DataWarning, match="blank (user|item) id"):
+        assert read(content).summary().splitlines() == [
+            "Columns: user 'user', item 'item', rating 'rating', timestamp 'date'. Not used: 'shop'.",
+            "Read 7 rows.",
+            "Skipped 1 empty row.",
+            "Dropped 1 row with a blank user id (row 4).",
+            "Dropped 1 row with a blank item id (row 7).",
+            "Merged 1 row into a later one of the same user and item.",
+            "Kept 1 pair as seen but not liked: rated 0 or less.",
+            "Kept 1 pair with a blank rating as liked.",
+            "Gave the earliest time to 1 pair with a blank timestamp.",
+            "Times run from 2024-01-02 to 2024-01-03.",
+            "Result: 2 users, 2 items and 3 pairs, 2 of them liked.",
+        ]
+
+
+@pytest.mark.parametrize("name", ["clicked", "Is Purchased", "label", "rating"])
+@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("TRUE", "FALSE"), ("yes", "no"), ("1", "")])
+def test_a_flags_zeros_are_seen_but_not_liked(read, name, yes, no):
+    data = read(f"user,item,{name}\n1,a,{yes}\n1,b,{no}\n2,a,{no}\n2,b,{yes}\n")
+    assert data.positives.toarray().tolist() == [[1, 0], [0, 1]]
+    assert data.seen.nnz == 4
+
+
+def test_a_flag_counts_in_a_frame_too():
+    frame = pd.DataFrame({"user_id": [1, 1], "item_id": ["a", "b"], "clicked": [True, False]})
+    assert ppnw.Interactions.from_frame(frame).positive.tolist() == [True, False]
+
+
+def test_a_flag_of_the_user_is_not_asked_about(read):
+    assert read("user,item,premium\n1,a,0\n1,b,0\n1,c,0\n2,a,1\n2,b,1\n").positive.all()
+
+
+def test_returns_are_not_likes(read):
+    data = read("CustomerID,StockCode,Quantity\n1,a,2\n1,b,1\n1,b,-1\n")
+    assert data.positive.tolist() == [True, False]
+
+
+def test_blank_ratings(read):
+    content = "user,item,rating\n1,a,0\n1,a,\n1,b,\n1,c,3\n1,d,4\n"
+    assert read(content).positive.tolist() == [False, True, True, True]
+    assert read(content, min_rating=4).positive.tolist() == [False, False, False, True]
+
+
+def test_undated_rows_are_never_the_latest(read):
+    data = read("user,item,rating,date\n1,a,5,2024-01-01\n1,a,2,\n1,b,3,2024-02-01\n1,c,3,NULL\n")
+    assert data.rating.tolist() == [5, 3, 3]
+    assert ppnw.leave_one_out(data, pick="last").test.items.values.tolist() == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "times"),
+    [
+        ("date,time", ["31/01/2024,10:30", "01/02/2024,"], ["2024-01-31 10:30", "2024-02-01"]),
+        ("time", ["2024-01-31T10:00+05:00", "2024-01-31T10:00"], ["2024-01-31 05:00", "2024-01-31 10:00"]),
+        ("time", ["1706659200", "1706659201000"], ["2024-01-31", "2024-01-31 00:00:01"]),
+        ("date", ["31-Jan-24", "45323"], ["2024-01-31", "2024-02-01"]),
+        ("date", ["20240131", "20240201"], ["2024-01-31", "2024-02-01"]),
+    ],
+)
+def test_times(read, columns, cells, times):
+    data = read(f"user,item,{columns}\n1,a,{cells[0]}\n1,b,{cells[1]}\n")
+    assert list(data.timestamp) == [pd.Timestamp(time) for time in times]
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "options", "column", "value"),
+    [
+        (
+            "user,item,date\n1,a,01/02/2024",
+            "Row 2 .*01/02/2024.*--day-first",
+            {"day_first": True},
+            "timestamp",
+            pd.Timestamp("2024-02-01"),
+        ),
+        (
+            "user,item,date\n1,a,01/02/2024",
+            "--month-first",
+            {"day_first": False},
+            "timestamp",
+            pd.Timestamp("2024-01-02"),
+        ),
+        ("user;item;rating\n1;a;1,250", "Row 2 .*1,250.*--decimal", {"decimal": ","}, "rating", 1.25),
+        ("user;item;rating\n1;a;1,250", "--decimal", {"decimal": "."}, "rating", 1250),
+        (
+            "user_id,customer_id,item\n1,2,a",
+            "'user_id', 'customer_id'.*--user",
+            {"user": "Customer ID"},
+            "user_id",
+            "2",
+        ),
+        ("kunde;artikel\n1;a", "'kunde', 'artikel'.*--user", {"user": "kunde", "item": "artikel"}, "item_id", "a"),
+        ("1\ta\n", "--header", {"header": ["user", "item"]}, "item_id", "a"),
+        ("user,item,gekauft\n1,a,0\n1,b,1", "'gekauft'.*--rating.*--no-rating", {"rating": "gekauft"}, "rating", 0),
+        ("user,item,clicked,bought\n1,a,1,0\n1,b,0,0", "'clicked', 'bought'", {"rating": "clicked"}, "rating", 1),
+        ("user,item,rating\n1,a,good", "Row 2 has 'good'.*--no-rating", {"rating": False}, "item_id", "a"),
+        ("user,item,date\n1,a,soon", "Row 2 has 'soon'.*--no-timestamp", {"timestamp": False}, "item_id", "a"),
+        ("user,item\n1,a".encode("utf-16-le"), "--encoding", {"encoding": "utf-16-le"}, "item_id", "a"),
+        ("user,item\n1,、".encode("shift-jis"), "--encoding", {"encoding": "shift-jis"}, "item_id", "、"),
+    ],
+)
+def test_a_doubt_names_the_option_that_settles_it(read, content, message, options, column, value):
+    with pytest.raises(ppnw.DataError, match=message):
+        read(content)
+    assert read(content, **options).to_frame()[column][0] == value
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "", "empty"),
+        ("a.csv", "\n \n", "empty"),
+        ("a.xlsx", "", "empty"),
+        ("a.csv", "user,item\n", "no interactions"),
+        ("a.csv", "user,item,item\n1,a,b\n", "2 columns are named 'item'"),
+        ("a.csv", "user,title,item\n1,Hello, world,a\n", "Row 2 has 4 cells"),
+        ("a.csv", "user,item,rating\n1,100,5\n1,10", "Row 3 has 2 cells.*cut short"),
+        ("a.csv", 'user,item\n1,"a\n2,b\n3,c\n', "Row 2 .* quote"),
+        ("a.csv", "user,item,rating\n1,a,inf\n", "Row 2 has 'inf'"),
+        ("a.csv", "user,item,date\n1,a,13/01/2024\n1,b,14/01/2024\n1,c,01/13/2024\n", "Row 4 .*day first"),
+        ("a.csv", "user,item,date\n1,a,2024-01-01\n1,b,2024-02-30\n", "Row 3 has '2024-02-30'"),
+        ("a.csv", "user,item,date\n1,a,2024-01-01\n1,b,10:30\n1,c,2024-01-01\n", "Row 3 has '10:30'"),
+        ("a.csv.gz", gzip.compress(b"user,item\n1,a\n")[:-6], "damaged"),
+        ("a.xlsx", "user,item\n1,a\n", "not what its ending says"),
+        ("a.xlsx", zipped(b"user,item\n1,a\n"), "not an Excel workbook"),
+        ("a.parquet", "user,item\n1,a\n", "not what its ending says"),
+        ("a.xls", "old", "Save it as .xlsx"),
+        ("a.jsonl", '{"user": 1, "item": 2}\n{"user": 1, "it', "Line 2 is not JSON"),
+    ],
+)
+def test_a_faulty_file_is_refused_by_name(read, name, content, message):
+    with pytest.raises(ppnw.DataError, match=f"{name}: .*{message}"):
+        read(content, name)
+
+
+@pytest.mark.filterwarnings("ignore::ppnw_lib.errors.DataWarning")
+def test_long_integers_survive_a_blank(read, tmp_path):
+    users = [9007199254740992, 9007199254740993]
+    frame = pd.DataFrame({"user": pd.array([*users, None], "Int64"), "item": "a"})
+    frame.to_parquet(tmp_path / "a.parquet")
+    assert ppnw.read_interactions(frame).users.values.tolist() == users
+    assert ppnw.read_interactions(tmp_path / "a.parquet").users.values.tolist() == users
+    for odd in (None, 1.0, "x", 2**70):
+        lines = "\n".join(json.dumps({"user": user, "item": "a"}) for user in [*users, odd])
+        assert set(map(str, users)) <= set(read(lines, "a.jsonl").users.values)
+
+
+def test_ids_that_were_rounded_are_refused(tmp_path):
+    for kind, user in ((np.float64, 2**53), (np.float32, 2**24)):
+        with pytest.raises(ppnw.DataError, match="may have merged"):
+            ppnw.read_interactions(pd.DataFrame({"user": np.array([user], kind), "item": "a"}))
+    pd.DataFrame({"user": [1234567890123456789], "item": "a"}).to_excel(tmp_path / "a.xlsx", index=False)
+    with pytest.raises(ppnw.DataError, match=r"Cell A2.*may have merged"):
+        ppnw.read_interactions(tmp_path / "a.xlsx")
+
+
+def test_excel_ids_are_as_the_sheet_shows_them_and_sheets_can_be_chosen(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["user", "item"], [7, 1.0], [7, 2]):
+        book.active.append(row)
+    book.active["A3"].number_format = "000"
+    book.copy_worksheet(book.active).title = "Copy"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(ppnw.DataError, match=r"'Sheet', 'Copy'.*--sheet"):
+        ppnw.read_interactions(tmp_path / "a.xlsx")
+    data = ppnw.read_interactions(tmp_path / "a.xlsx", sheet="Copy")
+    assert data.to_frame().to_dict("list") == {"user_id": ["7", "007"], "item_id": ["1", "2"]}
+
+
+def test_the_callers_frame_is_not_modified():
+    frame = pd.DataFrame({"user": [2, 1, 1], "item": ["a", "b", "b"], "stars": [1.5, 2, 3], "date": ["2024-01-31"] * 3})
+    before = frame.copy(deep=True)
+    data = ppnw.read_interactions(frame)
+    data.rating[:] = 0
+    pd.testing.assert_frame_equal(frame, before)
+    assert ppnw.read_interactions(frame.set_index("user")).users.values.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("kind", ["row", "user", "item"])
+def test_data_past_a_limit_is_refused(read, monkeypatch, kind):
+    monkeypatch.setitem(limits.LIMITS, kind, 2)
+    assert len(read("user,item\n1,a\n2,b\n")) == 2
+    with pytest.raises(ppnw.DataError, match=f"more than 2 {kind}s"):
+        read("user,item\n1,a\n2,b\n3,c\n")
+
+
+def test_titles():
+    frame = pd.DataFrame({"user": 1, "sku": [7, 7, 8], "Product name": ["Tea", "Tea", None]})
+    assert read_titles(frame) == {"7": "Tea"}
+    assert read_titles(frame[["user", "Product name"]]) == {}
