@@ -51,14 +51,14 @@ def leave_one_out(data: Interactions, *, seed: int = 0, pick: Literal["random", 
     The seed also settles equal timestamps.
     """
     checked("pick", pick, Literal["random", "last"])
-    place, count = _place_from_end(data, seed, by_time=pick == "last")
+    place, count = place_from_end(data, seed, by_time=pick == "last")
     return Split.from_mask(data, data.positive & (place == 0) & (count > 1))
 
 
 def holdout(data: Interactions, *, test_share: float = 0.2, seed: int = 0) -> Split:
     """Hold out a random share of each user's positives, rounded, always leaving one for training."""
     checked("test_share", test_share, _TestShare)
-    place, count = _place_from_end(data, seed, by_time=False)
+    place, count = place_from_end(data, seed, by_time=False)
     return Split.from_mask(data, data.positive & (place < np.minimum(np.rint(test_share * count), count - 1)))
 
 
@@ -100,7 +100,7 @@ def _times(data: Interactions) -> np.ndarray:
     return times
 
 
-def _place_from_end(data: Interactions, seed: int, *, by_time: bool) -> tuple[np.ndarray, np.ndarray]:
+def place_from_end(data: Interactions, seed: int, *, by_time: bool) -> tuple[np.ndarray, np.ndarray]:
     """For each positive row, how many of its user's positives follow it; and how many the user has."""
     order = np.random.default_rng(seed).permutation(len(require_interactions(data)))
     if by_time:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.data.splits import Split, _place_from_end
+from ppnw_lib.data.splits import Split, place_from_end
 from ppnw_lib.errors import DataError
 
 MOST_USERS = 10_000
@@ -29,6 +29,6 @@ def validation_split(data: Interactions, *, seed: int = 0, most_users: int = MOS
             "Check the user and item columns, and min_rating."
         )
     users = np.random.default_rng(seed).permutation(users)[:most_users]
-    place, count = _place_from_end(data, seed, by_time=has_times(data))
+    place, count = place_from_end(data, seed, by_time=has_times(data))
     given = np.clip(np.rint(_SHARE_OF_A_USER * count), 1, min(_MOST_OF_A_USER, -(-_WANTED_ROWS // len(users))))
     return Split.from_mask(data, data.positive & (place < given) & np.isin(data.user_idx, users))
