@@ -35,7 +35,7 @@ class Fixed(ppnw.Recommender):
         return np.tile(self.row_, (len(user_idx), 1))
 
 
-def check_contract(model, planted, folder):
+def check_contract(model, planted, folder, found=0.9):
     """What every model and re-ranker promises, on the ``planted`` fixture."""
     with pytest.raises(ppnw.NotFittedError):
         model.recommend()
@@ -43,7 +43,7 @@ def check_contract(model, planted, folder):
     lists = model.recommend(k=3)
     assert list(lists.columns) == ["user_id", "item_id", "score", "rank"]
     assert lists.groupby("user_id")["item_id"].nunique().tolist() == [3] * planted.train.n_users
-    assert len(pairs_of(lists) & pairs_of(planted.test.to_frame())) >= 0.9 * len(planted.test), "misses the answer"
+    assert len(pairs_of(lists) & pairs_of(planted.test.to_frame())) >= found * len(planted.test), "misses the answer"
 
     everything = model.recommend(k=1000)
     assert not pairs_of(everything) & pairs_of(planted.train.to_frame()), "shows seen items"

@@ -1,5 +1,6 @@
 """Result tables: averaged over seeds, set beside the paper's figures, and written for people and LaTeX."""
 
+import html
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -106,7 +107,7 @@ def dataset_title(name: str, data: str) -> str:
 def as_markdown(table: pd.DataFrame, caption: str) -> str:
     def escape(text: str) -> str:
         # An underscore inside a word is plain text already.
-        return re.sub(r"([\\`*\[\]<>|$&~]|\b_|_\b)", r"\\\1", text).replace("\n", " ")
+        return re.sub(r"([\\`*\[\]|$~]|\b_|_\b)", r"\\\1", html.escape(text, quote=False)).replace("\n", " ")
 
     cells = _as_text(table).map(escape).rename(columns=escape)
     return f"{escape(caption)}\n\n{cells.to_markdown(index=False, disable_numparse=True)}\n"

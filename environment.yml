@@ -1,0 +1,19 @@
+# conda env create -f environment.yml && conda activate ppnw && ./run_all.sh --quick
+name: ppnw
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pytorch>=2.11
+  - numba>=0.61
+  - numpy>=2.0
+  - pandas>=3.0
+  - scipy>=1.14
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.9
+  - seaborn-base>=0.13
+  - pip
+  # pip adds the project and whatever else pyproject.toml asks for.
+  - pip:
+      - --editable .[notebooks,unexpectedness,test]

@@ -1,0 +1,128 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+import ppnw_lib as ppnw
+from ppnw_lib.studies import cache, study
+from ppnw_lib.studies.folders import Folders
+from ppnw_lib.studies.runs import Run
+from ppnw_lib.studies.study import Study, read_records
+from ppnw_lib.studies.tables import as_latex, as_markdown, beside_paper, published, readable
+
+SAMPLE = "movielens-small"
+BASE = ppnw.GMF(epochs=2)
+RUNS = {
+    "base": Run(dataset=SAMPLE, model=BASE),
+    "ppnw": Run(dataset=SAMPLE, model=BASE.but(weighting=ppnw.PPNW()), baseline=BASE),
+    "pra": Run(dataset=SAMPLE, model=ppnw.PRA(BASE), baseline=BASE),
+}
+
+
+@pytest.fixture
+def folders(tmp_path, monkeypatch):
+    monkeypatch.setenv("PPNW_JOBS", "1")
+    return Folders(tmp_path, tmp_path / "output", tmp_path / "cache", regenerating=False)
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """Every GMF that is trained in this process."""
+    trained, fit = [], ppnw.GMF._fit
+    monkeypatch.setattr(ppnw.GMF, "_fit", lambda model, train: (trained.append(model), fit(model, train)))
+    return trained
+
+
+def test_a_run_measures_what_evaluate_does(folders, sample_split):
+    row = Study("a", folders).table(RUNS, ["model"]).set_index("model").loc["ppnw"]
+    models = {name: RUNS[name].model.but(progress=False).fit(sample_split.train) for name in ("base", "ppnw")}
+    direct = ppnw.evaluate(models, sample_split, sampled_negatives=100, baseline="base", intervals=True).loc["ppnw"]
+    columns = ["hr", "ndcg_low", "coverage", "long_tail_change_high"]
+    assert row[columns].tolist() == pytest.approx(direct[columns].tolist(), rel=1e-5)
+
+
+def test_shared_models_train_once_and_finished_runs_resume(folders, fits, monkeypatch):
+    first = Study("a", folders).results(RUNS)
+    assert len(fits) == 2
+    assert Study("b", folders).results(RUNS) == first
+    assert len(fits) == 2
+    monkeypatch.setattr(cache, "code_version", lambda: "edited")
+    assert Study("c", folders).results(RUNS) == first
+    assert len(fits) == 4
+
+
+def test_a_damaged_cache_entry_is_computed_again(folders):
+    first = Study("a", folders).results(RUNS)
+    for path in folders.cache.rglob("*.npz"):
+        path.write_bytes(path.read_bytes()[:100])
+    assert Study("a", folders).results(RUNS) == first
+
+
+def test_committed_records_need_no_data_and_are_not_read_when_regenerating(folders, fits, monkeypatch):
+    first = Study("a", folders).results(RUNS)
+    folders.results.mkdir(parents=True)
+    shutil.copy(folders.output / "a" / "records.jsonl", folders.results / "a.jsonl")
+    shutil.rmtree(folders.cache)
+    with monkeypatch.context() as patched:
+        patched.setattr(study, "dataset", None)
+        assert Study("a", folders).results(RUNS) == first
+    Study("a", folders).results({"changed": Run(dataset=SAMPLE, model=BASE.but(epochs=1))})
+    assert len(fits) == 3
+    Study("a", replace(folders, regenerating=True)).results(RUNS)
+    assert len(fits) == 5
+
+
+def test_parallel_runs_equal_serial_ones_and_a_class_from_a_cell_is_never_stored(folders, monkeypatch):
+    class Popular(ppnw.Recommender):
+        def _fit(self, train):
+            self.counts_ = train.positives.sum(0)
+
+        def score_catalogue(self, user_idx):
+            return self.counts_[None].repeat(len(user_idx), 0)
+
+    runs = RUNS | {"cell": Run(dataset=SAMPLE, model=Popular(), baseline=BASE)}
+    serial = Study("a", folders).results(runs)
+    monkeypatch.setenv("PPNW_JOBS", "2")
+    assert Study("b", replace(folders, cache=folders.root / "other")).results(runs) == serial
+    assert serial["cell"]["hr"] > 0.5
+    assert len(read_records(folders.output / "b" / "records.jsonl")) == len(RUNS)
+
+
+def test_several_seeds_give_a_mean_and_a_spread(folders):
+    one = Study("a", folders)
+    hr = [one.table({"base": RUNS["base"]}, ["model"], [seed]).loc[0, "hr"] for seed in (0, 1)]
+    both = one.table({"base": RUNS["base"]}, ["model"], [0, 1]).loc[0]
+    assert hr[0] != hr[1]
+    assert (both["hr"], both["hr_sd"]) == pytest.approx((sum(hr) / 2, abs(hr[0] - hr[1]) / 2**0.5))
+    assert RUNS["pra"].reseeded(3).model.model.seed == 3
+
+
+def test_records_of_a_newer_format_are_refused(tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps({"format": 99}))
+    with pytest.raises(ppnw.DataError, match=r"a\.jsonl has record format 99"):
+        read_records(tmp_path / "a.jsonl")
+
+
+def test_table_4_compares_recall_with_the_papers_hr():
+    ours = {"dataset": "ml-1m", "model": "NGCF", "method": "base", "k": 20, "hr": 0.9, "recall": 0.25, "hr_low": 0.8}
+    ours |= {"recall_low": 0.24, "ndcg": 0.3, "long_tail": 0.1, "novelty": 2.0}
+    table = beside_paper(pd.DataFrame([ours]), 4)
+    assert list(table.columns[:9]) == list(published().columns)
+    assert table.loc[0, ["hr", "hr_low", "any_hit", "paper_hr"]].tolist() == [0.25, 0.24, 0.9, 0.2447]
+
+
+def test_a_readable_table_names_a_subset_and_shows_half_the_interval():
+    row = {"dataset": "pinterest", "data": "subset: few", "hr": 0.5, "hr_low": 0.4, "hr_high": 0.56, "hr_change": -1.0}
+    shown = readable(pd.DataFrame([row]), ["dataset"], ["hr"])
+    assert shown.loc[0].tolist() == ["pinterest (subset)", "0.500 ±0.080", "-1.0%"]
+
+
+def test_text_stays_text_in_latex_and_markdown():
+    table = pd.DataFrame({"a_b": [r"<i>$x_1$ & 5% | \input{f}", "007"]})
+    latex, markdown = as_latex(table, "#1"), as_markdown(table, "*")
+    assert r"\textless{}i\textgreater{}\$x\_1\$ \& 5\% \textbar{} \textbackslash{}input\{f\}" in latex
+    assert r"\caption{\#1}" in latex
+    assert r"&lt;i&gt;\$x_1\$ &amp; 5% \| \\input{f}" in markdown
+    assert "007" in markdown
