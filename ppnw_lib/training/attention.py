@@ -1,0 +1,164 @@
+"""Attention over an item's users: Σ_v softmax_v(query · key_v) · value_v, and 0 if there is nobody.
+
+Scoring has many queries for each item, which makes it matrix products. A training batch has only a few, too few
+for those to pay on the CPU, so there it is a compiled loop, which a test holds to the matrix products.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import torch
+from numba import njit
+from torch import Tensor
+
+from ppnw_lib.training.intrinsics import fast_exp, prefetch, stack_floats
+from ppnw_lib.training.neighbourhoods import NOBODY
+from ppnw_lib.training.network import rows_at
+from ppnw_lib.training.rows import add_scaled, clear, copy, dot, row_of
+
+#: Maps queries and the table of all users' values to what the queries read, in their shape.
+Reader = Callable[[Tensor, Tensor], Tensor]
+#: Each item's neighbours, then each pair's position, user and item, in order of item.
+Plan = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+# How many pairs ahead rows are fetched into the cache, and the floats in a cache line.
+_LOOKAHEAD, _LINE = 4, 16
+
+
+def group_reader(keys: Tensor, neighbours: Tensor) -> Reader:
+    """For queries (n, r, factors), where the r queries of a row share that row of ``neighbours``."""
+    present = neighbours != NOBODY
+    # Padding repeats a real neighbour, so the highest logit needs no mask, and is left out of both sums.
+    users = torch.where(present, neighbours, neighbours.amax(1, keepdim=True).clamp_(min=0))
+    counted = present[:, :, None].to(keys.dtype)
+    # Torch's exp2 is four times as fast as its exp, and its softmax is slower still on short rows.
+    keys = rows_at(keys, users) * math.log2(math.e)
+
+    def read(queries: Tensor, values: Tensor) -> Tensor:
+        logits = keys @ queries.mT
+        weights = logits.sub_(logits.detach().amax(1, keepdim=True)).exp2_()
+        total = (counted.mT @ weights).clamp(min=0.5).mT
+        return (weights.mT @ (rows_at(values, users) * counted)).div_(total)
+
+    return read
+
+
+def pair_reader(keys: Tensor, table: Tensor, users: Tensor, items: Tensor) -> Reader:
+    """For queries (n, m, factors) of users (n,) and items (n, m). Each reads ``table[item]`` but for its user."""
+    can_compile = keys.device.type == "cpu" and keys.dtype == torch.float32
+    return (compiled_reader if can_compile else gathering_reader)(keys, table, users, items)
+
+
+def gathering_reader(keys: Tensor, table: Tensor, users: Tensor, items: Tensor) -> Reader:
+    """Every shape is known in advance, so a GPU never has to report back."""
+    neighbours = rows_at(table, items)
+    read = group_reader(keys, neighbours.masked_fill(neighbours == users[:, None, None], NOBODY).flatten(0, 1))
+    return lambda queries, values: read(queries.flatten(0, 1)[:, None], values).view(*items.shape, -1)
+
+
+def compiled_reader(keys: Tensor, table: Tensor, users: Tensor, items: Tensor) -> Reader:
+    """Takes the pairs in order of item, so that a neighbourhood is fetched from memory once for all of them."""
+    in_order, order = items.flatten().int().sort(stable=True)
+    plan = table.numpy(), order.numpy(), users[order // items.shape[1]].numpy(), in_order.numpy()
+    return partial(_CompiledAttention.apply, plan, keys)
+
+
+class _CompiledAttention(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, plan: Plan, keys: Tensor, queries: Tensor, values: Tensor) -> Tensor:
+        context.plan, (attend, context.differentiate) = plan, _compiled(keys.shape[1])
+        reads, weights = queries.new_empty(queries.shape), queries.new_empty(len(plan[1]), plan[0].shape[1])
+        attend(plan, *_arrays(keys, queries, values, weights, reads))
+        context.save_for_backward(keys, queries, values, weights)
+        return reads
+
+    @staticmethod
+    def backward(context: Any, by_read: Tensor) -> tuple[Tensor | None, ...]:
+        keys, queries, values, weights = context.saved_tensors
+        gradients = keys.new_zeros(keys.shape), queries.new_empty(queries.shape), values.new_zeros(values.shape)
+        context.differentiate(context.plan, *_arrays(keys, queries, values, weights, by_read, *gradients))
+        return None, *gradients
+
+
+def _arrays(*tensors: Tensor) -> list[np.ndarray]:
+    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+
+
+@cache
+def _compiled(width: int) -> tuple[Callable[..., None], Callable[..., None]]:
+    """Compile for one number of factors, so that a row fits in a few registers."""
+    # No flag here assumes finite values: a diverged run must still show up as NaN.
+    compile_loop = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+
+    @compile_loop
+    def attend(
+        plan: Plan, keys: np.ndarray, queries: np.ndarray, values: np.ndarray, weights: np.ndarray, reads: np.ndarray
+    ) -> None:
+        table, order, users, items = plan
+        one, lowest = np.float32(1), np.float32(-1e30)
+        # Copies on the stack cannot overlap the tables, which lets the compiler keep them in registers.
+        query, read = stack_floats(width), stack_floats(width)
+        for pair in range(len(order)):
+            ahead = order[min(pair + _LOOKAHEAD, len(order) - 1)] * width
+            for f in range(0, width, _LINE):
+                prefetch(queries, ahead + f)
+                prefetch(reads, ahead + f)
+            item, user = np.uint32(items[pair]), users[pair]
+            copy(query, row_of(queries, order[pair], width), width)
+            size, highest = 0, lowest
+            while size < table.shape[1] and table[item, size] != NOBODY:
+                v = table[item, size]
+                weights[pair, size] = logit = lowest if v == user else dot(query, row_of(keys, v, width), width)
+                size, highest = size + 1, max(highest, logit)
+            total = np.float32(0)
+            for k in range(size):
+                weights[pair, k] = fast_exp(weights[pair, k] - highest) * np.float32(weights[pair, k] != lowest)
+                total += weights[pair, k]
+            scale = one / max(total, one)
+            clear(read, width)
+            for k in range(size):
+                weights[pair, k] = weight = weights[pair, k] * scale
+                add_scaled(read, row_of(values, table[item, k], width), weight, width)
+            copy(row_of(reads, order[pair], width), read, width)
+
+    @compile_loop
+    def differentiate(
+        plan: Plan,
+        keys: np.ndarray,
+        queries: np.ndarray,
+        values: np.ndarray,
+        weights: np.ndarray,
+        by_read: np.ndarray,
+        by_key: np.ndarray,
+        by_query: np.ndarray,
+        by_value: np.ndarray,
+    ) -> None:
+        table, order, _, items = plan
+        by_weight = np.empty(table.shape[1], np.float32)
+        query, incoming, outgoing = stack_floats(width), stack_floats(width), stack_floats(width)
+        for pair in range(len(order)):
+            ahead = order[min(pair + _LOOKAHEAD, len(order) - 1)] * width
+            for f in range(0, width, _LINE):
+                prefetch(queries, ahead + f)
+                prefetch(by_read, ahead + f)
+                prefetch(by_query, ahead + f)
+            item = np.uint32(items[pair])
+            copy(query, row_of(queries, order[pair], width), width)
+            copy(incoming, row_of(by_read, order[pair], width), width)
+            size, mean = 0, np.float32(0)
+            while size < table.shape[1] and table[item, size] != NOBODY:
+                v, weight = table[item, size], weights[pair, size]
+                by_weight[size] = slope = dot(incoming, row_of(values, v, width), width)
+                add_scaled(row_of(by_value, v, width), incoming, weight, width)
+                size, mean = size + 1, mean + weight * slope
+            clear(outgoing, width)
+            for k in range(size):
+                v, by_logit = table[item, k], weights[pair, k] * (by_weight[k] - mean)
+                add_scaled(outgoing, row_of(keys, v, width), by_logit, width)
+                add_scaled(row_of(by_key, v, width), query, by_logit, width)
+            copy(row_of(by_query, order[pair], width), outgoing, width)
+
+    return attend, differentiate
