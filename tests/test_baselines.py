@@ -8,7 +8,7 @@ from helpers import Fixed, check_contract, interactions_of
 from scipy.sparse import csr_array
 
 import ppnw_lib as ppnw
-from ppnw_lib.baselines import memory
+from ppnw_lib import memory
 from ppnw_lib.models import ranking
 
 

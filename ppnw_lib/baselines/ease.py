@@ -5,8 +5,8 @@ from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
 from ppnw_lib.baselines.baseline import Baseline
-from ppnw_lib.baselines.memory import available_bytes
 from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.memory import available_bytes
 from ppnw_lib.models.neighbours import dense_product
 from ppnw_lib.models.ranking import row_slices
 from ppnw_lib.settings import Positive

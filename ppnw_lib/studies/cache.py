@@ -21,7 +21,11 @@ from ppnw_lib.training.devices import resolve_device
 Value = TypeVar("Value")
 _PACKAGE = Path(__file__).parents[1]
 # These only present results, so editing them should not force a retraining.
-_PRESENTATION = ("plots", "cli", "studies/tables.py", "studies/scorecard", "studies/runner.py")
+_PRESENTATION = (
+    "plots",
+    "cli",
+    *(f"studies/{name}.py" for name in ("tables", "scorecard", "runner", "arguments", "kernel")),
+)
 
 
 @cache

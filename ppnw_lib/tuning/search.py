@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from ppnw_lib.baselines.ease import EASE
 from ppnw_lib.baselines.ials import IALS
-from ppnw_lib.baselines.memory import available_bytes
 from ppnw_lib.baselines.rp3beta import RP3beta
 from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.memory import available_bytes
 from ppnw_lib.models.recommender import Recommender
 
 #: EASE's cost grows with the cube of the smaller of users and items; at this many, a fit takes about 10 s.
