@@ -96,7 +96,7 @@ def test_new_users_get_their_clubs_unseen_items(model, planted):
         assert set(zip(lists["user_id"], lists["item_id"], strict=True)) == expected
 
 
-@given(st.integers(0, 1000), st.integers(60, 130))
+@given(st.integers(0, 1000), st.integers(90, 130))
 def test_long_lists_equal_a_full_sort(seed, k):
     rng = np.random.default_rng(seed)
     scores = rng.integers(20, size=(3, 120)).astype(np.float32)

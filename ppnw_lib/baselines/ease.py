@@ -25,8 +25,8 @@ class EASE(Baseline):
     regularization: Positive = 500
 
     @staticmethod
-    def bytes_needed(train: Interactions) -> int:
-        return 4 * min(train.n_users, train.n_items) ** 2 + _WORKING_BYTES
+    def bytes_needed(train: Interactions, copies: int = 1) -> int:
+        return 4 * copies * min(train.n_users, train.n_items) ** 2 + _WORKING_BYTES
 
     def _fit(self, train: Interactions) -> None:
         if (needed := self.bytes_needed(train)) > (available := available_bytes()):
@@ -61,8 +61,7 @@ class EASE(Baseline):
     def score_histories(self, history: csr_array) -> np.ndarray:
         if not self.by_users_:
             return self._scores(history, history @ self.inverse_)
-        positives = self.train.positives
-        explained = dense_product(history, positives.T.tocsr()) @ self.inverse_ @ positives
+        explained = dense_product(history, self._users_by_item) @ self.inverse_ @ self.train.positives
         return self._scores(history, (history.toarray() - explained) / self.regularization)
 
     def score_catalogue(self, user_idx: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from ppnw_lib.baselines.baseline import Baseline
 from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.models.ranking import row_slices
 from ppnw_lib.settings import Count, Positive, Whole
 
 
@@ -28,6 +29,12 @@ class IALS(Baseline):
 
     def score_catalogue(self, user_idx: np.ndarray) -> np.ndarray:
         return self.user_factors_[user_idx] @ self.item_factors_.T
+
+    def score_candidates(self, user_idx: np.ndarray, item_idx: np.ndarray) -> np.ndarray:
+        scores = np.empty(item_idx.shape, np.float32)
+        for rows in row_slices(len(user_idx), item_idx.shape[1] * self.factors):
+            scores[rows] = (self.item_factors_[item_idx[rows]] @ self.user_factors_[user_idx[rows], :, None])[:, :, 0]
+        return scores
 
     def score_histories(self, history: csr_array) -> np.ndarray:
         with threadpool_limits(1):

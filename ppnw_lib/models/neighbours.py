@@ -31,15 +31,18 @@ def largest_by_row(rows_at: Callable[[slice], np.ndarray], shape: tuple[int, int
     return vstack(parts, format="csr")
 
 
-def nearest_users(history: csr_array, positives: csr_array, count: int) -> csr_array:
-    """Histories by training users: weights, by cosine and summing to 1, on the ``count`` most similar."""
-    by_item, norms = positives.T.tocsr(), np.sqrt(np.maximum(np.diff(positives.indptr), 1), dtype=np.float32)
+def nearest_users(history: csr_array, by_item: csr_array, activity: np.ndarray, count: int) -> csr_array:
+    """Histories by training users: weights, by cosine and summing to 1, on the ``count`` most similar.
+
+    ``by_item`` is the training positives, items by users, and ``activity`` how many each user has.
+    """
+    norms = np.sqrt(np.maximum(activity, 1), dtype=np.float32)
 
     def cosines(rows: slice) -> np.ndarray:
         # The small addition gives neighbours even to a history that overlaps with nobody's.
         return (dense_product(history[rows], by_item) + 1e-6) / norms
 
-    return largest_by_row(cosines, (history.shape[0], positives.shape[0]), count)
+    return largest_by_row(cosines, (history.shape[0], len(activity)), count)
 
 
 def _arrays(matrix: csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,7 +11,8 @@ from scipy.sparse import csr_array
 #: The most (user, item) cells scored at once. No step builds a larger users-by-items matrix.
 BLOCK_CELLS = 2**22
 EMPTY = -1
-_LONG_LIST = 64
+# Up to this length, inserting into a list is faster than sorting.
+_SHORT_LIST = 100
 
 
 class Lists(NamedTuple):
@@ -58,7 +59,8 @@ class Block:
         require_finite(scores)
         held_out = np.zeros((0, 0), bool) if self._held_out is None else self._held_out
         columns = np.full((len(scores), k), EMPTY, np.int32)
-        _fill_top(columns, scores, self._contenders(scores, k), held_out)
+        fill = _fill_top if k <= _SHORT_LIST else _fill_sorted
+        fill(columns, scores, self.eligible, held_out)
         return columns
 
     def narrowed(self, columns: np.ndarray) -> "Block":
@@ -66,14 +68,6 @@ class Block:
         held_out = None if self._held_out is None else np.take_along_axis(self._held_out, columns, 1)
         items = np.maximum(self.items_at(columns), 0)
         return replace(self, items=items, eligible=columns != EMPTY, _held_out=held_out)
-
-    def _contenders(self, scores: np.ndarray, k: int) -> np.ndarray:
-        """The eligible cells. Inserting into a long list is slow, so for one, only those that will stay in it."""
-        if not _LONG_LIST <= k < scores.shape[1]:
-            return self.eligible
-        negated = np.where(self.eligible, -scores, np.inf)
-        negated.partition(k - 1)
-        return self.eligible & (scores >= -negated[:, k - 1, None])
 
 
 def top_lists(
@@ -140,6 +134,15 @@ def blocks(
         chosen = candidates[positions]
         items[eligible], marks[eligible] = chosen.indices, chosen.data
         yield positions, Block(users[positions], items, eligible, marks > 1)
+
+
+def _fill_sorted(columns: np.ndarray, scores: np.ndarray, eligible: np.ndarray, held_out: np.ndarray) -> None:
+    last = min(columns.shape[1], scores.shape[1]) - 1
+    for row in range(len(scores)):
+        costs = np.where(eligible[row], -scores[row], np.inf)
+        found = np.flatnonzero(eligible[row] & (costs <= np.partition(costs, last)[last]))
+        best = found[np.lexsort((held_out[row, found], costs[found]) if len(held_out) else (costs[found],))][: last + 1]
+        columns[row, : len(best)] = best
 
 
 _STRIDE = 64

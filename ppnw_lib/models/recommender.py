@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -89,7 +90,7 @@ class Recommender(Settings):
         no_history = np.diff(audience.liked.indptr) == 0
         user_idx, supplied = audience.user_idx.copy(), audience.has_new_rows & ~no_history
         if supplied.any():
-            user_idx[supplied] = nearest_users(audience.liked[supplied], train.positives, 1).indices
+            user_idx[supplied] = self._nearest_users(audience.liked[supplied], 1).indices
 
         def lists_of(rows: np.ndarray, score: Callable[[Block, int], np.ndarray]) -> Lists:
             own = None if limits.candidates is None else limits.candidates[rows]
@@ -162,7 +163,7 @@ class Recommender(Settings):
 
     def score_histories(self, history: csr_array) -> np.ndarray:
         """Scores of all items for rows of positives: by default, the mean of the most similar users' scores."""
-        weights = nearest_users(history, self.train.positives, STAND_INS)
+        weights = self._nearest_users(history, STAND_INS)
         similar, scores = np.unique(weights.indices), np.zeros(history.shape, np.float32)
         for part in row_slices(len(similar), self.train.n_items):
             scores += weights[:, similar[part]] @ self.score_catalogue(similar[part])
@@ -189,8 +190,15 @@ class Recommender(Settings):
             self._forget()
             raise
 
+    @cached_property
+    def _users_by_item(self) -> csr_array:
+        return self.train.positives.T.tocsr()
+
+    def _nearest_users(self, history: csr_array, count: int) -> csr_array:
+        return nearest_users(history, self._users_by_item, np.diff(self.train.positives.indptr), count)
+
     def _score_by_popularity(self, block: Block, k: int) -> np.ndarray:
-        return block.by_item(self.train.positives.sum(0) / self.train.n_users)
+        return block.by_item(np.diff(self._users_by_item.indptr).astype(np.float32) / self.train.n_users)
 
 
 def load(path: PathLike) -> Recommender:

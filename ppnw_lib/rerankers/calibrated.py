@@ -7,7 +7,8 @@ import numpy as np
 
 from ppnw_lib.data.ids import UNKNOWN
 from ppnw_lib.data.interactions import Interactions, pair_matrix
-from ppnw_lib.data.validation import validation_split
+from ppnw_lib.data.splits import Split
+from ppnw_lib.data.validation import MOST_USERS, validation_split
 from ppnw_lib.errors import DataError
 from ppnw_lib.models.parts import fit_part
 from ppnw_lib.models.ranking import EMPTY, Block, blocks
@@ -57,13 +58,14 @@ class CalibratedSelection(Reranker):
         return twin
 
     def fit_calibrated(self, train: Interactions, calibration: Calibration) -> Self:
-        """``fit``, with a calibration that was made beforehand for the same models."""
+        """Fit the models afresh, and take a calibration that was made for them beforehand."""
         with self._fitting(train):
-            self._fit_models(train, calibration)
+            self.model_, *self.blend_ = (model.but().fit(train) for model in (self.model, *self.blend))
+            self.calibration_ = tuple(calibration)
         return self
 
     def _fit(self, train: Interactions) -> None:
-        split = validation_split(train, seed=self.seed)
+        split = calibration_split(train, self.k, self.seed)
         models = [fit_part(model, split.train) for model in (self.model, *self.blend)]
         user_idx, item_idx = split.test_pairs()
         users, n_relevant = np.unique(user_idx, return_counts=True)
@@ -77,12 +79,8 @@ class CalibratedSelection(Reranker):
                 f"Calibrating takes {FEWEST_HITS} held-out interactions among the users' candidates, and this data "
                 f"gives {hits.sum()}. Use the base model alone, or PopularityRescaled."
             )
-        self._fit_models(train, Calibration.fit(short, hits, n_relevant)[0])
-
-    def _fit_models(self, train: Interactions, calibration: Calibration) -> None:
-        super()._fit(train)
-        self.blend_ = [fit_part(model, train) for model in self.blend]
-        self.calibration_ = tuple(calibration)
+        self.calibration_ = tuple(Calibration.fit(short, hits, n_relevant)[0])
+        self.model_, *self.blend_ = (fit_part(model, train) for model in (self.model, *self.blend))
 
     def score_block(self, block: Block, k: int) -> np.ndarray:
         size = shortlist_size(self.k, self.train)
@@ -107,6 +105,12 @@ class CalibratedSelection(Reranker):
 
 def shortlist_size(k: int, train: Interactions) -> int:
     return min(max(SHORTLIST, 3 * k), train.n_items)
+
+
+def calibration_split(train: Interactions, k: int, seed: int) -> Split:
+    """A validation split. Longer shortlists mean fewer users, so that calibrating takes no more memory."""
+    most_users = MOST_USERS * SHORTLIST // max(SHORTLIST, shortlist_size(k, train))
+    return validation_split(train, seed=seed, most_users=max(most_users, 1))
 
 
 def select(

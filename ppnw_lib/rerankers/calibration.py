@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import entr
 
-from ppnw_lib.models.ranking import EMPTY, Block, require_finite
+from ppnw_lib.models.ranking import EMPTY, Block, require_finite, row_slices
 from ppnw_lib.models.recommender import Recommender
 from ppnw_lib.novelty.statistics import Novelty
 from ppnw_lib.rerankers.softmax import fit_softmax, shares
@@ -59,9 +60,18 @@ class Shortlists:
             items[rows], scores[rows] = block.items_at(columns), short.scores
         return cls(Block(users, np.maximum(items, 0), items != EMPTY), scores, train.positives[users], novelty)
 
+    @cached_property
+    def items(self) -> np.ndarray:
+        return self.block.by_item(np.arange(self.history.shape[1], dtype=np.int32))
+
+    def take(self, rows: np.ndarray | slice) -> "Shortlists":
+        """The shortlists of some of the users."""
+        block = Block(self.block.users[rows], self.items[rows], self.block.eligible[rows])
+        return Shortlists(block, self.scores[rows], self.history[rows], self.novelty)
+
     def hits(self, relevant: csr_array) -> np.ndarray:
         """Mark the candidates that are in a matrix with a row for each user."""
-        items = self.block.by_item(np.arange(relevant.shape[1]))
+        items = self.items
         rows = np.repeat(np.arange(len(items)), items.shape[1])
         return (relevant[rows, items.ravel()].reshape(items.shape) > 0) & self.block.eligible
 
@@ -96,6 +106,11 @@ class Calibration(NamedTuple):
         return cls(centres, weights, fit_softmax(reach, counts, np.ones(counts.shape, bool)).weights), influence
 
     def probabilities(self, short: Shortlists) -> np.ndarray:
+        n_users, size = short.items.shape
+        parts = row_slices(n_users, size * len(self.candidate_weights))
+        return np.vstack([self._probabilities(short.take(rows)) for rows in parts])
+
+    def _probabilities(self, short: Shortlists) -> np.ndarray:
         within = shares(self.features(short), self.candidate_weights, short.block.eligible)
         reach = shares(self._reach_features(short, within), self.reach_weights, np.ones((len(within), 2), bool))
         return within * reach[:, :1] * short.block.eligible

@@ -14,8 +14,8 @@ from ppnw_lib.rerankers.calibrated import Objective, select, shortlist_size
 from ppnw_lib.rerankers.calibration import Calibration, Shortlists
 
 _Z = ndtri(0.975)
-# Settings of the dial, in units of the mean probability of a list's last place.
-_STEPS = np.geomspace(0.02, 20, 25)
+# Settings of the dial, in units of ``dial_unit``.
+_STEPS = np.geomspace(0.02, 200, 33)
 _BISECTIONS = 5
 
 
@@ -29,12 +29,24 @@ def shortlists_of(models: Sequence[Recommender], protocol: Protocol) -> Shortlis
     )
 
 
+def dial_unit(probability: np.ndarray, k: int) -> float:
+    """The mean probability of a list's last place: about the setting at which the dial begins to cost accuracy."""
+    return float(max(np.sort(probability)[:, -k:][:, 0].mean(), probability.mean()))
+
+
 def describe_lists(items: np.ndarray, protocol: Protocol) -> dict[str, float]:
     """The measured figures of a row of the frontier. One that no user has is 0."""
     means = per_user(items, protocol).mean().fillna(0)
     exposure = np.bincount(items[items != EMPTY], minlength=protocol.split.train.n_items)
     listed = {name: means[name] for name in ("novelty", "long_tail")} | {"coverage": float(coverage(exposure))}
     return listed | {"ndcg_measured": means["ndcg"], "tail_recall": means["tail_recall"]}
+
+
+def single_point(items: np.ndarray, protocol: Protocol) -> pd.DataFrame:
+    """The frontier of a model that has no dial, from its lists."""
+    measured = describe_lists(items, protocol)
+    unmoved = dict.fromkeys(("dial", "accuracy_loss", "accuracy_loss_low", "accuracy_loss_high"), 0.0)
+    return pd.DataFrame([unmoved | {"ndcg": measured["ndcg_measured"]} | measured | {"chosen": True}])
 
 
 class Frontier:
@@ -60,7 +72,7 @@ class Frontier:
 
     def trace(self, budget: float) -> pd.DataFrame:
         """A row for each setting. ``chosen`` marks the most novel one whose whole interval is within the budget."""
-        unit = max(np.sort(self._probability)[:, -self._k].mean(), self._probability.mean())
+        unit = dial_unit(self._probability, self._k)
         points = [self.at(0)]
         for step in _STEPS:
             points.append(self.at(unit * step))

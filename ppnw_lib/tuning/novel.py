@@ -1,26 +1,25 @@
 """The most novelty for a stated loss of accuracy."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
-import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.splits import Split
-from ppnw_lib.data.validation import MOST_USERS, has_times, validation_split
+from ppnw_lib.data.validation import has_times
 from ppnw_lib.errors import DataError
 from ppnw_lib.evaluation.bootstrap import Estimate
 from ppnw_lib.evaluation.metrics import per_user
 from ppnw_lib.evaluation.protocols import Protocol
 from ppnw_lib.models.ranking import Block
 from ppnw_lib.models.recommender import Recommender
-from ppnw_lib.rerankers.calibrated import FEWEST_HITS, SHORTLIST, CalibratedSelection, Objective, shortlist_size
+from ppnw_lib.rerankers.calibrated import FEWEST_HITS, CalibratedSelection, Objective, calibration_split
 from ppnw_lib.settings import Bound, Count, Whole
-from ppnw_lib.tuning.frontier import Frontier, describe_lists, shortlists_of
-from ppnw_lib.tuning.search import searches_for
+from ppnw_lib.tuning.frontier import Frontier, shortlists_of, single_point
+from ppnw_lib.tuning.search import Search, searches_for
 from ppnw_lib.tuning.summary import summarise
 
 _Budget = Annotated[float, Bound(lambda value: 0 <= value < 1, "a share from 0 to below 1, such as 0.02 for 2%")]
@@ -82,63 +81,49 @@ class NovelRecommender(Recommender):
     def _fit(self, train: Interactions) -> None:
         if train.seen.nnz == train.n_users * train.n_items:
             raise DataError(f"There is nothing to recommend: in {train}, every user already has every item.")
-        later = self._split(train)
-        earlier = self._split(later.train) if np.diff(later.train.positives.indptr).max() > 1 else None
+        later = calibration_split(train, self.k, self.seed)
         searches = searches_for(train, self.seed)
+        steps = self._steps(train, later, searches)
         # One thread, so that a seed gives one result on any number of cores.
-        with threadpool_limits(1), tqdm(total=len(searches) + 3, leave=False, disable=not self.progress or None) as bar:
+        with threadpool_limits(1):
+            for _ in _with_progress(steps, len(searches) + 3) if self.progress else steps:
+                pass
 
-            def begin(step: str) -> None:
-                bar.update(bool(bar.desc) if not bar.disable else 0)
-                bar.set_description(step)
+    def _steps(self, train: Interactions, later: Split, searches: list[Search]) -> Iterator[str]:
+        """Fit, yielding the name of each step as it begins."""
+        can_split_again = np.diff(later.train.positives.indptr).max() > 1
+        validation = calibration_split(later.train, self.k, self.seed) if can_split_again else later
+        deep, tuned = Protocol(validation, k=_SEARCH_K), []
+        for search in searches:
+            yield f"Tuning {type(search.start).__name__}"
+            tuned.append(search.climb(validation.train, lambda model: per_user(deep.lists(model), deep)["ndcg"].mean()))
+        models = [model for _, model in sorted(tuned, key=lambda pair: -pair[0])]
 
-            validation = earlier or later
-            deep = Protocol(validation, k=_SEARCH_K)
-            tuned = []
-            for search in searches:
-                begin(f"Tuning {type(search.start).__name__}")
-                tuned.append(
-                    search.climb(validation.train, lambda model: per_user(deep.lists(model), deep)["ndcg"].mean())
-                )
-            models = [model for _, model in sorted(tuned, key=lambda pair: -pair[0])]
-            del tuned
-
-            begin("Tracing the frontier")
-            refit = self._choose(models, Protocol(validation, k=self.k), can_confirm=earlier is not None)
-            del models
-            begin("Confirming")
-            self.confirmation_ = self._confirm(refit(later.train), later) if len(self.frontier_) > 1 else None
-            begin("Refitting on all rows")
-            self.model_ = refit(train)
-
-    def _split(self, data: Interactions) -> Split:
-        # Longer shortlists mean fewer users, so that the calibration's memory stays the same.
-        most_users = MOST_USERS * SHORTLIST // max(SHORTLIST, shortlist_size(self.k, data))
-        return validation_split(data, seed=self.seed, most_users=max(most_users, 1))
-
-    def _choose(
-        self, models: list[Recommender], protocol: Protocol, *, can_confirm: bool
-    ) -> Callable[[Interactions], Any]:
-        """Set ``frontier_``, and return what fits the chosen point on given rows."""
+        yield "Tracing the frontier"
+        protocol = Protocol(validation, k=self.k)
         short = shortlists_of(models, protocol)
         hits = short.hits(protocol.relevant)
-        self.held_out_ = int(hits.sum()) if can_confirm else 0
-        first, *others = (model.but() for model in models)
+        self.held_out_ = int(hits.sum()) if can_split_again else 0
+        self.confirmation_: dict[str, Any] | None = None
         if self.held_out_ < FEWEST_HITS:
-            measured = describe_lists(protocol.lists(models[0]), protocol)
-            unchanged = dict.fromkeys(("dial", "accuracy_loss", "accuracy_loss_low", "accuracy_loss_high"), 0.0)
-            self.frontier_ = pd.DataFrame(
-                [unchanged | {"ndcg": measured["ndcg_measured"]} | measured | {"chosen": True}]
-            )
-            return lambda rows: first.but().fit(rows)
-
+            self.frontier_ = single_point(protocol.lists(models[0]), protocol)
+            self.model_ = models[0].fit(train)
+            return
+        # Unfitted copies, so that the fitted ones' memory is free for the refits.
+        first, *others = (model.but() for model in models)
+        del models, tuned
         frontier = Frontier(short, hits, protocol, self.objective)
         self.frontier_, calibration = frontier.trace(self.max_accuracy_loss), frontier.calibration
+        del frontier
         dial = self.frontier_.loc[self.frontier_["chosen"], "dial"].item()
         chosen = CalibratedSelection(
             first, blend=tuple(others), dial=dial, objective=self.objective, k=self.k, seed=self.seed
         )
-        return lambda rows: chosen.but().fit_calibrated(rows, calibration)
+
+        yield "Confirming"
+        self.confirmation_ = self._confirm(chosen.fit_calibrated(later.train, calibration), later)
+        yield "Refitting on all rows"
+        self.model_ = chosen.fit_calibrated(train, calibration)
 
     def _confirm(self, model: CalibratedSelection, split: Split) -> dict[str, Any]:
         protocol = Protocol(split, k=self.k)
@@ -149,3 +134,11 @@ class NovelRecommender(Recommender):
         loss, low, high = (0 - np.nan_to_num(change[name]) / 100 for name in ("ndcg", "ndcg_high", "ndcg_low"))
         bounds = {"accuracy_loss": loss, "accuracy_loss_low": low, "accuracy_loss_high": high}
         return bounds | {"interactions": len(split.test), "failed": bool(low > self.max_accuracy_loss)}
+
+
+def _with_progress(steps: Iterator[str], total: int) -> Iterator[str]:
+    with tqdm(total=total, unit="step", leave=False) as bar:
+        for done, step in enumerate(steps):
+            bar.n = done
+            bar.set_description(step)
+            yield step

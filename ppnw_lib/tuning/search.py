@@ -13,6 +13,8 @@ from ppnw_lib.models.recommender import Recommender
 #: EASE's cost grows with the cube of the smaller of users and items; at this many, a fit takes about 10 s.
 EASE_LIMIT = 10_000
 _LARGE_ROWS = 3_000_000
+# The most factors times rows that iALS is given, unless that leaves it fewer than 64 factors.
+_IALS_WORK = 150_000_000
 
 
 class Search(NamedTuple):
@@ -46,11 +48,13 @@ def searches_for(data: Interactions, seed: int) -> list[Search]:
     alphas = (1.0, 3.0, 10.0, 30.0, 100.0, 300.0)
     sparsity = data.n_users * data.n_items / data.positives.nnz
     alpha = min(alphas, key=lambda value: max(value / (0.15 * sparsity), 0.15 * sparsity / value))
+    factors = [64, *(count for count in (128, 256) if count * len(data) <= _IALS_WORK)]
+    ials_ladders = {"factors": factors, "regularization": (0.5, 5, 15, 50, 150, 500), "alpha": alphas}
     searches = [
         Search(RP3beta(), {"beta": (0, 0.15, 0.3, 0.45, 0.6, 0.75), "alpha": (0, 0.5, 1)}, fits),
-        Search(IALS(alpha=alpha, seed=seed), {"regularization": (0.5, 5, 15, 50, 150, 500), "alpha": alphas}, fits),
+        Search(IALS(alpha=alpha, seed=seed), ials_ladders, fits + 1),
     ]
-    # The search and the refits hold up to three of them at once.
-    if min(data.n_users, data.n_items) <= EASE_LIMIT and 3 * EASE.bytes_needed(data) <= available_bytes():
+    # The search holds up to three of them at once.
+    if min(data.n_users, data.n_items) <= EASE_LIMIT and EASE.bytes_needed(data, copies=3) <= available_bytes():
         searches.append(Search(EASE(), {"regularization": (5, 15, 50, 150, 500, 1500, 5000, 15_000)}, 5))
     return searches
