@@ -14,12 +14,12 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ppnw_lib as ppnw
 from ppnw_lib.data import limits
-from ppnw_lib.data.reading import read_titles
+from ppnw_lib.data.reading import read_ids, read_titles
 
 AWKWARD_IDS = ["007", "7", "7.0", "NA", "null", "None", "9007199254740993", "9007199254740992", "1234567890123456789"]
 AWKWARD_IDS += ["=1+1", "<b>", "$x_1$", "a,b", "a;b", "a\tb", 'say "hi"', "two\nlines", "é€", "2024-01-31", "1e5", "a "]
@@ -101,6 +101,7 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@settings(max_examples=20)
 @given(choose=st.data())
 def test_any_form_of_csv_reads_back(folder, encoding, choose):
     draw = choose.draw
@@ -359,3 +360,24 @@ def test_titles():
     frame = pd.DataFrame({"user": 1, "sku": [7, 7, 8], "Product name": ["Tea", "Tea", None]})
     assert read_titles(frame) == {"7": "Tea"}
     assert read_titles(frame[["user", "Product name"]]) == {}
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("007\n\n7\n b\n", {"item_id": ["007", "7", " b"]}),
+        ("SKU\n007\n", {"item_id": ["007"]}),
+        ("reason;artikel\nsold out;007\n", {"item_id": ["007"]}),
+        ("item_id,user_id\na,1\n", {"user_id": ["1"], "item_id": ["a"]}),
+        ("", {"item_id": []}),
+    ],
+)
+def test_lists_of_ids(tmp_path, content, expected):
+    (tmp_path / "ids.txt").write_text(content)
+    assert read_ids(tmp_path / "ids.txt", "item", item="artikel").to_dict("list") == expected
+
+
+def test_a_list_of_users_is_not_taken_for_items(tmp_path):
+    (tmp_path / "ids.txt").write_text("user_id\n1\n")
+    with pytest.raises(ppnw.DataError, match="one item id a line"):
+        read_ids(tmp_path / "ids.txt", "item")

@@ -53,7 +53,10 @@ class Columns:
     def likeness(self, row: Sequence[str | None]) -> int:
         """How many of the user and item columns a row names, which tells a header from a title or data."""
         names = [name or "" for name in row]
-        return sum(bool(self._candidates(role, names)) for role in _NOUNS)
+        return sum(self.has(role, names) for role in _NOUNS)
+
+    def has(self, role: str, names: Sequence[str]) -> bool:
+        return bool(self._candidates(role, names))
 
     def id_column(self, role: str, names: Sequence[str]) -> int:
         found = self._candidates(role, names)

@@ -37,6 +37,8 @@ class Interactions:
     timestamp: np.ndarray | None = None
     #: Says so when a dataset is a sample, subset or stand-in.
     note: str = field(default="", kw_only=True)
+    #: The rating under which rows were not taken as positive, if one was set.
+    min_rating: float | None = field(default=None, kw_only=True)
     #: What was read, merged and dropped on the way here, a sentence each. A subset has none.
     account: tuple[str, ...] = field(default=(), kw_only=True)
 
@@ -66,7 +68,7 @@ class Interactions:
         Kept 1 pair as seen but not liked: rated 0 or less.
         Result: 1 user, 2 items and 2 pairs, 1 of them liked.
         """
-        checked("min_rating", min_rating, float | None)
+        min_rating = checked("min_rating", min_rating, float | None)
         checked("day_first", day_first, bool | None)
         checked("decimal", decimal, Decimal)
         frame = _known_columns(frame)
@@ -91,7 +93,9 @@ class Interactions:
         users, user_idx = _in_use(users, user_idx[latest])
         items, item_idx = _in_use(items, item_idx[latest])
         account += users.oddities() + items.oddities()
-        return cls(users, items, user_idx, item_idx, positive, rating, timestamp, account=tuple(account))
+        return cls(
+            users, items, user_idx, item_idx, positive, rating, timestamp, min_rating=min_rating, account=tuple(account)
+        )
 
     def summary(self) -> str:
         """What was read, merged and dropped, and why, in a few lines."""
@@ -118,7 +122,17 @@ class Interactions:
         items, item_idx = _in_use(self.items, self.item_idx[rows])
         rating = None if self.rating is None else self.rating[rows]
         timestamp = None if self.timestamp is None else self.timestamp[rows]
-        return Interactions(users, items, user_idx, item_idx, self.positive[rows], rating, timestamp, note=self.note)
+        return Interactions(
+            users,
+            items,
+            user_idx,
+            item_idx,
+            self.positive[rows],
+            rating,
+            timestamp,
+            note=self.note,
+            min_rating=self.min_rating,
+        )
 
     @property
     def n_users(self) -> int:

@@ -17,7 +17,7 @@ import pyarrow as pa
 from ppnw_lib.data.columns import Columns, title_column
 from ppnw_lib.data.formats.delimited import open_delimited
 from ppnw_lib.data.formats.json_lines import open_json_lines
-from ppnw_lib.data.formats.table import Table
+from ppnw_lib.data.formats.table import EmptyFileError, Table
 from ppnw_lib.data.formats.text import COMPRESSIONS, ENCODING_ADVICE, TextFile
 from ppnw_lib.data.formats.typed import open_frame, open_parquet
 from ppnw_lib.data.interactions import Interactions
@@ -105,6 +105,29 @@ def read_titles(source: PathLike | pd.DataFrame, **options: Any) -> dict[str, st
     return dict(zip(titled[item], titled[title], strict=True))
 
 
+def read_ids(path: PathLike, role: Literal["user", "item"], **options: Any) -> pd.DataFrame:
+    """A file of ids, one a line or in a named column, as ``user_id`` or ``item_id``. Items may come with users.
+
+    Column names among ``read_interactions``'s options are tried before the usual ones.
+    """
+    given, usual = Columns(options.get("user"), options.get("item")), Columns()
+    with _naming(path):
+        try:
+            table = _open(path, given, None, None, options.get("encoding"))
+        except EmptyFileError:
+            return pd.DataFrame({f"{role}_id": []})
+        places = {}
+        for kind in dict.fromkeys(("user", role)):
+            if knowing := [columns for columns in (given, usual) if columns.has(kind, table.names)]:
+                places[f"{kind}_id"] = knowing[0].id_column(kind, table.names)
+        if f"{role}_id" not in places:
+            if places or len(table.names) > 1:
+                raise DataError(f"Expected one {role} id a line, or a column {role}_id; got {first_few(table.names)}.")
+            table, places = _open(path, usual, [role], None, options.get("encoding")), {f"{role}_id": 0}
+        cells = table.load(sorted(places.values()))[list(places.values())].set_axis(list(places), axis=1)
+    return cells[(cells.astype("str").fillna("").apply(lambda column: column.str.strip()) != "").all(axis=1)]
+
+
 def _open(
     source: PathLike | pd.DataFrame,
     columns: Columns,
@@ -120,7 +143,7 @@ def _open(
     if not path.exists():
         raise FileNotFoundError(f"There is no file {path}.")
     if path.is_file() and path.stat().st_size == 0:
-        raise DataError("The file is empty.")
+        raise EmptyFileError
     if suffix in (".parquet", ".pq"):
         return open_parquet(path)
     if not path.is_file():

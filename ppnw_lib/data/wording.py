@@ -1,5 +1,6 @@
 """Phrases that the messages about a user's file share."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,7 +22,12 @@ def without(role: str) -> str:
     return f"--no-{role} ({role}=False in Python)"
 
 
-def counted(number: int, noun: str) -> str:
+def for_command_line(message: object) -> str:
+    """A message without the Python spellings of its options."""
+    return re.sub(r" \([\w= ]+ in Python\)", "", str(message))
+
+
+def counted(number: int | np.integer, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import time
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,9 @@ from typing import Any
 import nbformat
 import papermill
 from filelock import FileLock, Timeout
+from nbclient.exceptions import DeadKernelError
 
+import ppnw_lib
 from ppnw_lib.data.datasets import (
     LOADERS,
     PUBLISHED_SPLITS,
@@ -22,9 +25,13 @@ from ppnw_lib.data.datasets import (
     load_movies,
     published_split,
 )
-from ppnw_lib.errors import DataError
+from ppnw_lib.data.wording import for_command_line
+from ppnw_lib.errors import DataError, DataWarning
 from ppnw_lib.files import atomic_path, write_text
+from ppnw_lib.plots.report import as_report
+from ppnw_lib.studies.arguments import READING, TUNING, add_reading, add_tuning, given
 from ppnw_lib.studies.folders import Folders
+from ppnw_lib.studies.kernel import kernel_options
 
 
 class RunError(Exception):
@@ -32,15 +39,20 @@ class RunError(Exception):
 
 
 def main(arguments: list[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    if options.data is not None and (not options.data or options.notebook or options.seeds):
+        parser.error("--data takes a file, and runs notebook 11 with one --seed; leave out --notebook and --seeds")
+    if options.data is None and (stray := given(options, READING + TUNING)):
+        parser.error(f"--{next(iter(stray)).replace('_', '-')} needs --data FILE")
     is_partial = bool(options.dataset or options.seeds)
-    mode = "quick" if options.quick else "partial" if is_partial else "full"
+    mode = "data" if options.data else "quick" if options.quick else "partial" if is_partial else "full"
     folders = Folders.find()
     folders = replace(folders, output=folders.root / "output" / mode)
     if options.quick:
         folders = replace(folders, cache=folders.output / "cache")
     try:
-        plan = _plan(folders, options)
+        plan = _plan_report(folders, options) if options.data else _plan(folders, options)
         _check_data(plan)
         folders.output.parent.mkdir(exist_ok=True)
         with FileLock(folders.output.with_suffix(".lock"), blocking=False):
@@ -49,12 +61,18 @@ def main(arguments: list[str] | None = None) -> int:
             os.environ.update(folders.environment(), PPNW_JOBS=str(options.jobs), TQDM_DISABLE="1")
             for notebook, parameters in plan.items():
                 _execute(notebook, parameters, folders, publish=mode == "full")
+                if options.data:
+                    print(_deliver_report(notebook, Path(parameters["path"]), folders))
+                    return 0
     except Timeout:
         print(f"Another {mode} run is using {folders.output}. Wait for it, or stop it.", file=sys.stderr)
         return 1
     except RunError as error:
-        print(error, file=sys.stderr)
+        print(for_command_line(error), file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        print("Interrupted. Finished work is kept; run the same command to go on.", file=sys.stderr)
+        return 130
     published = "notebooks/, figures/ and data/results/" if mode == "full" else folders.output
     print(f"Done. Executed notebooks, tables and figures are in {published}")
     return 0
@@ -65,14 +83,18 @@ def _parser() -> argparse.ArgumentParser:
         prog="./run_all.sh",
         description="Regenerate every table and figure. An interrupted run resumes.",
         epilog="./run_all.sh --test runs every check, and ./run_all.sh --lab opens JupyterLab. "
-        "With --quick, --dataset or --seeds, results stay under output/ and replace nothing.",
+        "With --quick, --dataset, --seeds or --data, results stay under output/ and replace nothing.",
+        allow_abbrev=False,
     )
     data = parser.add_mutually_exclusive_group()
     data.add_argument("--quick", action="store_true", help="train from scratch on the bundled sample")
     data.add_argument("--dataset", nargs="+", choices=list(LOADERS), help="only these datasets")
+    data.add_argument("--data", metavar="FILE", help="make lists and an HTML report from your own export")
     parser.add_argument("--notebook", nargs="+", metavar="NN", help="only these notebooks, such as 03 06")
     parser.add_argument("--seeds", nargs="+", type=int, metavar="SEED", help="average tables over these seeds")
     parser.add_argument("--jobs", type=int, default=-1, help="processes to train in (default: one a core)")
+    add_reading(parser.add_argument_group("with --data: reading the file"))
+    add_tuning(parser.add_argument_group("with --data: the lists"))
     return parser
 
 
@@ -101,6 +123,31 @@ def _plan(folders: Folders, options: argparse.Namespace) -> dict[Path, dict[str,
     return plan
 
 
+def _plan_report(folders: Folders, options: argparse.Namespace) -> dict[Path, dict[str, Any]]:
+    """Notebook 11 on the user's file. Faults in the file or the options are found here, before a kernel starts."""
+    path = Path(os.environ.get("PPNW_CALLER_FOLDER", ""), Path(options.data).expanduser()).absolute()
+    if path.resolve().is_relative_to(folders.output.resolve()):
+        raise RunError(f"{path} lies in {folders.output}, which this run overwrites. Copy it elsewhere first.")
+    reading, tuning = given(options, READING), given(options, TUNING)
+    try:
+        ppnw_lib.NovelRecommender(**tuning)
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            print(ppnw_lib.read_interactions(path, **reading).summary())
+    except (ValueError, OSError) as error:
+        raise RunError(error) from error
+    return {folders.notebooks / "11_your_data.ipynb": {"path": str(path), "reading": reading, "tuning": tuning}}
+
+
+def _deliver_report(notebook: Path, path: Path, folders: Folders) -> str:
+    """Move the lists and the report to a folder of the file's own, which a later, failed run leaves alone."""
+    made, folder = folders.output / notebook.stem, folders.output / "reports" / path.name.replace(".", "-")
+    folder.mkdir(parents=True, exist_ok=True)
+    executed = nbformat.read(made / notebook.name, as_version=4)
+    write_text(folder / "report.html", as_report(executed, f"Novel recommendations from {path.name}"))
+    (made / "lists.csv").replace(folder / "lists.csv")
+    return f"Done.\nReport: {folder / 'report.html'}\nLists:  {folder / 'lists.csv'}"
+
+
 def _declared(notebook: Path) -> dict[str, Any]:
     """The names and default values in a notebook's parameters cell."""
     return {name: ast.literal_eval(found["default"]) for name, found in papermill.inspect_notebook(notebook).items()}
@@ -125,17 +172,18 @@ def _execute(notebook: Path, parameters: dict[str, Any], folders: Folders, *, pu
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     source, started = notebook.read_bytes(), time.perf_counter()
-    print(f"{notebook.stem}: running; finished runs are listed in {folder / 'progress.log'}", flush=True)
+    log = "" if "path" in parameters else f"; finished runs are listed in {folder / 'progress.log'}"
+    print(f"{notebook.stem}: running{log}", flush=True)
     try:
-        executed = papermill.execute_notebook(
-            notebook,
-            None,
-            parameters,
-            kernel_name="python3",
-            cwd=notebook.parent,
-            progress_bar=sys.stderr.isatty(),
-        )
+        with kernel_options() as kernel:
+            executed = papermill.execute_notebook(
+                notebook, None, parameters, cwd=notebook.parent, progress_bar=sys.stderr.isatty(), **kernel
+            )
+    except DeadKernelError as error:
+        raise RunError(f"{notebook.stem}'s kernel died, perhaps for lack of memory. It replaced nothing.") from error
     except papermill.PapermillExecutionError as error:
+        if error.ename == DataError.__name__:
+            raise RunError(f"{error.evalue}\n{notebook.stem} failed. It replaced nothing.") from error
         raise RunError(f"{error}\n{notebook.stem} failed in cell {error.exec_count}. It replaced nothing.") from error
     # papermill takes a cell's sys.exit(0) for success, and skips the cells after it.
     if any(cell.cell_type == "code" and cell.source and cell.execution_count is None for cell in executed.cells):

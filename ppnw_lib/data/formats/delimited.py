@@ -28,7 +28,7 @@ def open_delimited(file: TextFile, columns: Columns, names: Sequence[str] | None
     header = headers[separator]
     # Spaces belong to an id, unless the header too has one after each separator.
     written = _head(lines, separator, padded=False)[max(header.skip - 1, 0) :]
-    padded = bool(written) and all(name.startswith(" ") for name in written[0][1:] if name)
+    padded = {name[0] for row in written[:1] for name in row[1:] if name} == {" "}
 
     def load(places: list[int]) -> pd.DataFrame:
         if not padded:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 
-from ppnw_lib.data.formats.table import HEAD_ROWS, Table, arrow_frame, text_frame
+from ppnw_lib.data.formats.table import HEAD_ROWS, EmptyFileError, Table, arrow_frame, text_frame
 from ppnw_lib.data.formats.text import TextFile
 from ppnw_lib.errors import DataError
 
@@ -22,7 +22,7 @@ def open_json_lines(file: TextFile) -> Table:
     head = list(islice(_records(file), HEAD_ROWS))
     names = list(dict.fromkeys(name for record in head for name in record))
     if not names:
-        raise DataError("The file is empty.")
+        raise EmptyFileError
 
     def as_text(records: Iterator[dict[str, Any]], places: list[int]) -> pd.DataFrame:
         rows = ([_text(record.get(names[place])) for place in places] for record in records)

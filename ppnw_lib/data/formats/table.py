@@ -15,6 +15,11 @@ HEAD_ROWS, HEADER_ROWS = 1000, 50
 Row = Sequence[str | None]
 
 
+class EmptyFileError(DataError):
+    def __init__(self) -> None:
+        super().__init__("The file is empty.")
+
+
 @dataclass(frozen=True)
 class Table:
     """Frames have columns labelled by position, and rows labelled as a person would find them in the file."""
@@ -51,7 +56,7 @@ class Header:
 
     def table(self, rows: Sequence[Row], load: Callable[[list[int]], pd.DataFrame]) -> Table:
         if self.width == 0:
-            raise DataError("The file is empty.")
+            raise EmptyFileError
         return Table(self.names, text_frame(rows[self.skip :], range(len(self.names)), self.skip + 1), load)
 
 

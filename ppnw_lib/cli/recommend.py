@@ -1,0 +1,130 @@
+"""``ppnw recommend``: an export in, lists out. Whatever can fail early is checked before training."""
+
+import argparse
+import sys
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import ppnw_lib as ppnw
+from ppnw_lib.cli.paths import checked_output
+from ppnw_lib.data.ids import UNKNOWN, Ids
+from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.data.reading import read_ids, read_interactions
+from ppnw_lib.data.wording import counted
+from ppnw_lib.data.writing import require_format, write_lists
+from ppnw_lib.errors import DataError, DataWarning
+from ppnw_lib.settings import Count, checked
+from ppnw_lib.studies.arguments import READING, TUNING, given
+
+
+def recommend(options: argparse.Namespace) -> None:
+    inputs = {"the input": options.file, "the model": options.model}
+    inputs |= {f"the --{name} file": getattr(options, name) for name in ("users", "allow", "block")}
+    output = checked_output(options.output, inputs | {"the saved model": options.save_model})
+    require_format(output)
+    model_file = None if options.save_model is None else checked_output(options.save_model, inputs)
+
+    is_reused = options.model is not None
+    model = ppnw.load(options.model) if is_reused else ppnw.NovelRecommender(**given(options, TUNING))
+    k = checked("--k", getattr(model, "k", 10) if options.k is None else options.k, Count)
+    _progress(f"Reading {options.file}")
+    data = _read(options, model.train if is_reused else None)
+    print(data.summary())
+    items = model.train.items if is_reused else data.items
+    if is_reused:
+        print(_what_is_new(data, model.train))
+    serving = _serving(options, items)
+    users = Ids.encode(serving["users"], "user")[0] if "users" in serving else data.users
+    require_format(output, len(users) * min(k, len(items)), [users.text, items.text])
+
+    if not is_reused:
+        _progress("Training")
+        model.fit(data)
+    if model_file:
+        model.save(model_file)
+        print(f"Saved the model to {options.save_model}.")
+    _progress("Making the lists")
+    lists = model.recommend(k=k, history=data if is_reused else None, **serving)
+    if lists.empty:
+        raise DataError("No user has an item left to recommend, so nothing was written. See --allow-seen.")
+    write_lists(lists, output)
+    for line in _cost(model, options) + _shortfalls(lists, len(users), k):
+        print(line)
+    print(f"Wrote {counted(len(lists), 'row')} for {counted(lists['user_id'].nunique(), 'user')} to {options.output}.")
+
+
+def _progress(step: str) -> None:
+    print(f"{step} ...", file=sys.stderr)
+
+
+def _read(options: argparse.Namespace, trained_on: Interactions | None) -> Interactions:
+    """Read the export. For a saved model, a like must mean what it meant in training."""
+    reading = given(options, READING)
+    if trained_on is not None and options.rating is not False:
+        reading.setdefault("min_rating", trained_on.min_rating)
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # The summary says the same.
+        data = read_interactions(options.file, **reading)
+    if trained_on is not None and not trained_on.positive.all() and data.rating is None and options.rating is None:
+        raise DataError(
+            f"Not every row was a like when the model was trained, but {options.file} has no column of ratings. "
+            "Name it with --rating, or pass --no-rating if every row is a like."
+        )
+    return data
+
+
+def _what_is_new(data: Interactions, trained_on: Interactions) -> str:
+    new_users, new_items = (
+        np.count_nonzero(known.find(ids.values) == UNKNOWN)
+        for known, ids in ((trained_on.users, data.users), (trained_on.items, data.items))
+    )
+    if new_items == data.n_items:
+        raise DataError(
+            f"The model knows none of the file's items: its ids are like {trained_on.items.text[0]!r}, and the file's "
+            f"like {data.items.text[0]!r}. Check --item, or train a new model."
+        )
+    advice = " New items are recommended only after training again." if new_items else ""
+    return f"New to the model: {counted(new_users, 'user')} and {counted(new_items, 'item')}.{advice}"
+
+
+def _serving(options: argparse.Namespace, items: Ids) -> dict[str, Any]:
+    """The arguments of ``recommend`` that say whom to serve, and with what."""
+    serving: dict[str, Any] = {"allow_seen": options.allow_seen}
+    reading = given(options, READING)
+    if options.users is not None:
+        serving |= {"users": read_ids(options.users, "user", **reading)["user_id"], "fallback": True}
+        if serving["users"].empty:
+            raise DataError(f"{options.users} names no user.")
+    for name in given(options, ["allow", "block"]):
+        path = getattr(options, name)
+        serving[name] = rows = read_ids(path, "item", **reading)
+        known = np.count_nonzero(items.find(rows["item_id"]) != UNKNOWN)
+        if name == "allow" and not known:
+            raise DataError(
+                f"{path} allows no item that is in the training data, whose ids are like {items.text[0]!r}."
+            )
+        what = counted(known, "pair") + " of user and item" if "user_id" in rows else counted(known, "item")
+        print(f"{name.capitalize()}ed: {what}.")
+    return serving
+
+
+def _cost(model: Any, options: argparse.Namespace) -> list[str]:
+    if not isinstance(model, ppnw.NovelRecommender):
+        return []
+    lines = [model.summary()]
+    if options.model or options.allow or options.block or options.allow_seen:
+        lines.append(f"These figures are from training, for unrestricted lists of {model.k} unseen items.")
+    return lines
+
+
+def _shortfalls(lists: pd.DataFrame, n_users: int, k: int) -> list[str]:
+    lines = []
+    if short := n_users - np.count_nonzero(lists["rank"] == k):
+        lines.append(f"Too few eligible items left {counted(short, 'user')} with fewer than {k}.")
+    if "source" in lists and (cold := lists.loc[lists["source"] == "most popular", "user_id"].nunique()):
+        lines.append(
+            f"Gave the most popular items to {counted(cold, 'user')} with no liked item; see the source column."
+        )
+    return lines

@@ -1,0 +1,163 @@
+"""``ppnw recommend``, as its user meets it."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import pairs_of
+
+import ppnw_lib as ppnw
+from ppnw_lib.cli.main import main
+
+
+def lists():
+    return pd.read_csv("lists.csv", dtype={"user_id": str, "item_id": str})
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, planted):
+    folder = tmp_path_factory.mktemp("trained")
+    export = planted.train.to_frame().assign(stars=5).rename(columns={"user_id": "Customer ID", "item_id": "sku"})
+    export.to_csv(folder / "export.csv", sep=";", index=False)
+    files = [folder / "export.csv", "--output", folder / "first.csv", "--save-model", folder / "model.npz"]
+    assert main(["recommend", *map(str, files), "--k", "3", "--min-rating", "4", "--max-accuracy-loss", "5%"]) == 0
+    return folder
+
+
+@pytest.fixture
+def run(trained, tmp_path, monkeypatch, capsys):
+    """Run the command in a copy of the trained folder, expecting a status, and return all that it printed."""
+    monkeypatch.chdir(shutil.copytree(trained, tmp_path / "work"))
+
+    def run(line, status=0):
+        capsys.readouterr()
+        assert main(["recommend", *line.split()]) == status
+        return "".join(capsys.readouterr())
+
+    return run
+
+
+def test_lists_find_the_planted_answer_and_hide_seen_items(trained, planted):
+    found = pd.read_csv(trained / "first.csv")
+    assert list(found.columns) == ["user_id", "item_id", "score", "rank"]
+    assert len(found) == 3 * planted.train.n_users
+    assert len(pairs_of(found) & pairs_of(planted.test.to_frame())) >= 0.9 * len(planted.test)
+    assert not pairs_of(found) & pairs_of(planted.train.to_frame())
+    assert ppnw.load(trained / "model.npz").max_accuracy_loss == 0.05
+
+
+def test_a_saved_model_gives_the_same_lists(run):
+    printed = run("export.csv --model model.npz --output lists.csv")
+    assert Path("lists.csv").read_bytes() == Path("first.csv").read_bytes()
+    assert "Read 1,080 rows." in printed
+    assert ppnw.load("model.npz").summary() in printed
+
+
+def test_a_newer_export_serves_new_users_and_hides_what_was_seen_since(run):
+    since = pd.read_csv("first.csv").query("user_id == 'u0'")["item_id"].iloc[0]
+    rows = [f"u0,{since},5", "u0,brand-new,5", "007,i2-0,5", "007,i2-1,5", "007,i2-2,5", "grump,i3-0,2"]
+    Path("newer.csv").write_text("\n".join(["user,item,rating", *rows]))
+    printed = run("newer.csv --model model.npz --output lists.csv")
+    assert "New to the model: 2 users and 1 item." in printed
+    items, sources = (lists().groupby("user_id")[name].agg(set) for name in ("item_id", "source"))
+    assert not items["u0"] & {
+        since,
+        "brand-new",
+        *ppnw.load("model.npz").train.to_frame().query("user_id == 'u0'")["item_id"],
+    }
+    assert len(items["007"]) == 3
+    assert items["007"] <= {f"i2-{number}" for number in range(3, 12)}
+    # The model was trained with --min-rating 4, so a 2 is still not a like.
+    assert sources.to_dict() == {"u0": {"personalised"}, "007": {"personalised"}, "grump": {"most popular"}}
+
+
+def test_users_allow_and_block(run):
+    Path("users.txt").write_text("u0\nstranger\n")
+    Path("allow.csv").write_text("sku\ni1-0\ni1-1\ni1-2\n")
+    Path("block.csv").write_text("user_id,item_id\nu0,i1-0\n")
+    printed = run("export.csv --model model.npz -o lists.csv --users users.txt --allow allow.csv --block block.csv")
+    items = lists().groupby("user_id")["item_id"].agg(set).to_dict()
+    assert items == {"u0": {"i1-1", "i1-2"}, "stranger": {"i1-0", "i1-1", "i1-2"}}
+    assert "1 user with fewer than 3" in printed
+
+
+def test_allow_seen(run, planted):
+    run("export.csv --model model.npz -o lists.csv --allow-seen --k 1000")
+    assert pairs_of(lists()) >= pairs_of(planted.train.to_frame())
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("export.csv -o export.csv", "overwrite the input"),
+        ("export.csv -o ../work/link.csv", "overwrite the input"),
+        ("export.csv -o hard.csv", "overwrite the input"),
+        ("export.csv -o lists.csv --save-model export.csv", "overwrite the input"),
+        ("export.csv -o lists.csv --save-model lists.csv", "overwrite the saved model"),
+        ("export.csv -o model.npz --model model.npz", "overwrite the model"),
+        ("export.csv -o first.csv --block first.csv", "overwrite the --block file"),
+        ("export.csv -o missing/lists.csv", "does not exist"),
+        ("export.csv -o lists.csv --save-model missing/model.npz", "does not exist"),
+        ("export.csv -o .", "is a folder"),
+        (f"export.csv -o {'x' * 245}.csv", "too long"),
+        ("export.csv -o lists.doc", "must end in"),
+        ("missing.csv -o first.csv", "no file missing.csv"),
+        ("export.csv -o first.csv --user who", "No column is named 'who'"),
+        ("export.csv -o first.csv --k 0", "1 or more"),
+        ("export.csv -o first.csv --max-accuracy-loss 2", "0.02 for 2%"),
+        ("export.csv -o first.csv --min-rating nan", "min_rating"),
+        ("export.csv -o first.csv --allow other.csv", "allows no item"),
+        ("export.csv -o first.csv --model export.csv", "export.csv is damaged or is not a PPNW model"),
+        ("export.csv -o first.csv --model missing.npz", "missing.npz: No such file"),
+        ("other.csv -o first.csv --model model.npz", "knows none of the file's items"),
+        ("other.csv -o lists.xlsx", "Excel would alter"),
+    ],
+)
+def test_a_fault_is_one_message_before_training_and_changes_no_file(run, monkeypatch, line, message):
+    monkeypatch.setattr(ppnw.NovelRecommender, "fit", lambda *_: pytest.fail("trained"))
+    Path("link.csv").symlink_to("export.csv")
+    Path("hard.csv").hardlink_to("export.csv")
+    Path("other.csv").write_text("user,item,rating\n1,x\x1b,5\n")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    last = run(line, status=1).splitlines()[-1]
+    assert last.startswith("ppnw: error: ")
+    assert message in last
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("rows", "outcome"),
+    [
+        ("1,a", "nothing to recommend"),
+        ("1,a 1,b 1,c", "nothing to recommend"),
+        ("1,a 2,a", "nothing to recommend"),
+        ("1,a 2,b", "No user has two"),
+        ("1,a 1,b 1,c 2,a", {("2", "b"), ("2", "c")}),
+        ("1,a 1,b 2,b 2,c 3,c 3,a", {("1", "c"), ("2", "a"), ("3", "b")}),
+    ],
+)
+def test_degenerate_data_gives_lists_or_a_reason(run, rows, outcome):
+    Path("tiny.csv").write_text("\n".join(["user,item", *rows.split()]))
+    if isinstance(outcome, str):
+        assert outcome in run("tiny.csv -o lists.csv", status=1)
+    else:
+        assert "Cannot tell" in run("tiny.csv -o lists.csv")
+        assert pairs_of(lists()) == outcome
+        assert lists()["score"].notna().all()
+
+
+def test_training_options_are_not_silently_ignored_beside_a_saved_model(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["recommend", "a.csv", "-o", "b.csv", "--model", "m.npz", "--seed", "0"])
+    assert "--seed is for training" in capsys.readouterr().err
+
+
+def test_help_loads_nothing_heavy_and_states_the_librarys_defaults():
+    command = [sys.executable, "-X", "importtime", "-m", "ppnw_lib.cli.main", "recommend", "--help"]
+    ran = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "numpy" not in ran.stderr
+    for value in ppnw.NovelRecommender().settings().values():
+        assert f"(default: {value})" in " ".join(ran.stdout.split())
