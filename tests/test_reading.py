@@ -152,7 +152,8 @@ def test_every_other_format_reads_back(folder, rows, header, form):
         'user, item, title\n1, "a", "x, y"\n2, b, z\n',
         "user,item\n1,a,\n2,b,\n",
         "user,item,remark\n1,a\n2,b,fine\n",
-        "user,item\n1,a\nuser,item\n2,b\n",
+        "user,item\n1,a\nuser,item\n\ufeffuser,item\n2,b\n",
+        "user,item,order,gender,failures\n1,a,0,F,0\n2,b,2,F,0\n",
         "user,item,price\n1,a,5\n2,b,6\nTotal,2,11\n",
         "Product ID,Product,user,User name\na,Apple,1,Ann\nb,Bean,2,Bob\n",
         "user,item,rating,date\n1,a,,\n2,b,,\n",
@@ -165,6 +166,11 @@ def test_untidy_files_read_as_the_clean_one(read, content):
 
 def test_an_encoding_that_shows_only_late_in_a_large_file(read):
     assert "é" in read(("user,item\n" + "1,aaaaaaaaaaaaaaaaaaaa\n" * 50_000 + "2,é").encode("cp1252")).items.values
+
+
+def test_quotes_in_a_tsv_that_does_not_use_quoting_are_text(read):
+    items = ['"Heat', '"Heat"', '12" single', '"Weird Al" Yankovic']
+    assert list(read("user\titem\n" + "".join(f"1\t{item}\n" for item in items)).items.values) == items
 
 
 def test_the_summary_accounts_for_every_row(read):
@@ -199,8 +205,9 @@ def test_a_flag_counts_in_a_frame_too():
     assert ppnw.Interactions.from_frame(frame).positive.tolist() == [True, False]
 
 
-def test_a_flag_of_the_user_is_not_asked_about(read):
-    assert read("user,item,premium\n1,a,0\n1,b,0\n1,c,0\n2,a,1\n2,b,1\n").positive.all()
+@pytest.mark.parametrize("name", ["adult", "likes"])
+def test_a_property_of_the_user_says_nothing_of_liking(read, name):
+    assert read(f"user,item,{name}\n1,a,0\n1,b,0\n1,c,0\n2,a,1\n2,b,1\n").positive.all()
 
 
 def test_returns_are_not_likes(read):
@@ -215,8 +222,10 @@ def test_blank_ratings(read):
 
 
 def test_undated_rows_are_never_the_latest(read):
-    data = read("user,item,rating,date\n1,a,5,2024-01-01\n1,a,2,\n1,b,3,2024-02-01\n1,c,3,NULL\n")
-    assert data.rating.tolist() == [5, 3, 3]
+    data = read(
+        "user,item,rating,date\n1,a,5,2024-01-01\n1,a,2,\n1,b,3,2024-02-01\n1,c,3,NULL\n1,c,1,0000-00-00 00:00:00"
+    )
+    assert data.rating.tolist() == [5, 3, 1]
     assert ppnw.leave_one_out(data, pick="last").test.items.values.tolist() == ["b"]
 
 
@@ -288,6 +297,10 @@ def test_a_doubt_names_the_option_that_settles_it(read, content, message, option
         ("a.csv", "user,title,item\n1,Hello, world,a\n", "Row 2 has 4 cells"),
         ("a.csv", "user,item,rating\n1,100,5\n1,10", "Row 3 has 2 cells.*cut short"),
         ("a.csv", 'user,item\n1,"a\n2,b\n3,c\n', "Row 2 .* quote"),
+        ("a.csv", 'user,item\n1,a\n2,"b\n', "Row 3 .* quote"),
+        ("a.csv", "user,item,is_keen\n1,a,1\n1,b,-1\n", "'is_keen' is a yes-or-no flag"),
+        ("a.csv", "user,item,date\n1,a,24/01/15\n1,b,24/02/13\n", "year could come first"),
+        ("a.jsonl", '{"user": 1, "item": [2, 3]}', "'item' holds a list"),
         ("a.csv", "user,item,rating\n1,a,inf\n", "Row 2 has 'inf'"),
         ("a.csv", "user,item,date\n1,a,13/01/2024\n1,b,14/01/2024\n1,c,01/13/2024\n", "Row 4 .*day first"),
         ("a.csv", "user,item,date\n1,a,2024-01-01\n1,b,2024-02-30\n", "Row 3 has '2024-02-30'"),
@@ -354,6 +367,12 @@ def test_data_past_a_limit_is_refused(read, monkeypatch, kind):
     assert len(read("user,item\n1,a\n2,b\n")) == 2
     with pytest.raises(ppnw.DataError, match=f"more than 2 {kind}s"):
         read("user,item\n1,a\n2,b\n3,c\n")
+
+
+def test_a_file_that_cannot_fit_in_memory_is_refused(read, monkeypatch):
+    monkeypatch.setattr(limits, "available_bytes", lambda: 100)
+    with pytest.raises(ppnw.DataError, match="3 rows takes at least"):
+        read("user,item\n1,a\n2,b\n")
 
 
 def test_titles():

@@ -28,16 +28,20 @@ _LAST_RESORT = {
 }
 _RATING = "(user|customer|review|star|book|movie)?(ratings?|stars)|(review)?score|overall"
 _ACTION = (
-    "(is|was|has|did)?(click|like|purchase|buy|bought|order|view|watch|play|listen|read|convert|conversion|engage"
+    "(is|was|has|did)?(click|like|purchase|buy|bought|ordered|view|watch|play|listen|read|convert|conversion|engage"
     "|interact|interaction|favou?rite|save|select|recommend|relevant|relevance|positive|label|target|feedback|response)"
     "(e?d)?(flag)?"
 )
 _AMOUNT = "quantity|qty|units|weight|count|(click|view|play|listen|purchase|order|like)(s|count)"
+#: Flags that describe the circumstances of a row, and say nothing of liking.
+_CIRCUMSTANCE = (
+    "mobile|desktop|weekend|holiday|gift|promo|discount|coupon|sale|stock|member|premium|verified|reorder|^$"
+)
 _EVENT = "event|order|purchased?|transaction|invoice|sale|review|rating|rated|click(ed)?|view(ed)?|visit|interaction"
 _TIMES = (
     f"({_EVENT}|unix)?(timestamp|datetime|ts|epoch)(utc|ms|s)?|unix(review)?time",
     f"({_EVENT}|created?)?(date|time)(utc)?|({_EVENT}|ordered|watched|played)(at|on)",
-    "created(at|on)?|day",
+    "created(at|on)?",
 )
 
 
@@ -49,6 +53,11 @@ class Columns:
     item: str | None = None
     rating: str | Literal[False] | None = None
     timestamp: str | Literal[False] | None = None
+
+    def __post_init__(self) -> None:
+        for role, name in vars(self).items():
+            if not (name is None or isinstance(name, str) or (name is False and role not in _NOUNS)):
+                raise ValueError(f"{role} must be a column's name, as text; got {name!r}.")
 
     def likeness(self, row: Sequence[str | None]) -> int:
         """How many of the user and item columns a row names, which tells a header from a title or data."""
@@ -93,7 +102,8 @@ class Columns:
         if self.rating is not None:
             return [_only(_required(self.rating, "rating", names), "rating", names)]
         named = _matching(f"{_RATING}|{_ACTION}|{_AMOUNT}", names)
-        flags = [] if _matching(_RATING, names) else [place for place in head if _holds_flags(head[place])]
+        unknown = [place for place, name in enumerate(names) if not re.search(_CIRCUMSTANCE, _key(name))]
+        flags = [] if _matching(_RATING, names) else [place for place in unknown if _holds_flags(head[place])]
         return sorted({*named, *flags} - {*taken})
 
     def rating_column(
@@ -106,18 +116,20 @@ class Columns:
         def named(pattern: str) -> list[int]:
             return [place for place in _matching(pattern, names) if place in candidates]
 
-        ratings = named(_RATING)
+        ratings, has_ids = named(_RATING), ids.notna().all(axis=1).to_numpy()
         # The decimal mark changes no number's sign, so it need not be settled here.
-        others = candidates.columns.drop(ratings)
-        numbers = {place: to_numbers(candidates[place], decimal or ".")[ids.notna().all(axis=1)] for place in others}
+        numbers = {
+            place: to_numbers(candidates[place], decimal or ".")[has_ids] for place in candidates.columns.drop(ratings)
+        }
         telling = [place for place, values in numbers.items() if _marks_dislikes(values)]
-        found = ratings + [place for place in named(_ACTION) if place in telling]
-        if found := found or [place for place in named(_AMOUNT) if place in telling]:
+        if found := ratings + [place for place in named(_ACTION) if place in telling]:
             return _only(found, "rating", names)
 
+        telling = [place for place in telling if not _follows_an_id(candidates[place], ids)]
+        if found := [place for place in named(_AMOUNT) if place in telling]:
+            return _only(found, "rating", names)
         for place in telling:
-            describes_row = re.match(r"(?i:is|has|in|on)[ _A-Z]", names[place])  # is_mobile, inStock
-            if is_flag(numbers[place]) and not describes_row and not _follows_an_id(candidates[place], ids):
+            if set(np.unique(numbers[place][~np.isnan(numbers[place])])) in ({0, 1}, {-1, 1}):
                 raise DataError(
                     f"The column {names[place]!r} is a yes-or-no flag. If its zeros are not likes, choose it with "
                     f"{option('rating')}. If every row is a like, pass {without('rating')}."
@@ -184,7 +196,7 @@ def _only(found: list[int], role: str, names: Sequence[str]) -> int:
 
 
 def _listed(names: Sequence[str]) -> str:
-    return first_few([name[:40] for name in names if name], most=20)
+    return first_few([name[:40] for name in names if name], most=20) or "none"
 
 
 def _holds_clock_times(head: pd.Series) -> bool:
@@ -193,7 +205,7 @@ def _holds_clock_times(head: pd.Series) -> bool:
 
 
 def _holds_flags(head: pd.Series) -> bool:
-    return is_flag(to_numbers(head, "."))
+    return pd.api.types.infer_dtype(head) not in ("bytes", "mixed") and is_flag(np.abs(to_numbers(head, ".")))
 
 
 def _marks_dislikes(numbers: np.ndarray) -> bool:
@@ -202,7 +214,7 @@ def _marks_dislikes(numbers: np.ndarray) -> bool:
     return bool(has_dislikes and np.isfinite(numbers).sum() > np.isinf(numbers).sum())
 
 
-def _follows_an_id(flag: pd.Series, ids: pd.DataFrame) -> bool:
-    """Whether a flag is a property of the user or of the item, and so says nothing about the pair."""
-    groups = (flag.groupby(column.array) for _, column in ids.items())
-    return any(group.ngroups < len(flag) / 2 and group.nunique(dropna=False).max() == 1 for group in groups)
+def _follows_an_id(cells: pd.Series, ids: pd.DataFrame) -> bool:
+    """Whether a column is a property of the user or of the item, and so says nothing about the pair."""
+    groups = (cells.groupby(column.array) for _, column in ids.items())
+    return any(group.ngroups < len(cells) / 2 and group.nunique(dropna=False).max() == 1 for group in groups)

@@ -1,8 +1,11 @@
 """The largest data that the library takes on."""
 
 from ppnw_lib.errors import DataError
+from ppnw_lib.memory import available_bytes
 
 LIMITS = {"row": 200_000_000, "user": 20_000_000, "item": 10_000_000}
+# The least that reading takes: two columns of short ids. Ratings, times and long ids take up to three times this.
+_BYTES_PER_ROW = 80
 
 
 def require_within_limit(kind: str, count: int) -> None:
@@ -10,4 +13,14 @@ def require_within_limit(kind: str, count: int) -> None:
         raise DataError(
             f"The data has more than {LIMITS[kind]:,} {kind}s, which is the limit. "
             f"Export a shorter period, or only the more active {'items' if kind == 'item' else 'users'}."
+        )
+
+
+def require_room(n_rows: int) -> None:
+    """Refuse a file that cannot fit, since the system would kill the process without a word."""
+    needed, free = n_rows * _BYTES_PER_ROW, available_bytes()
+    if needed > free:
+        raise DataError(
+            f"Reading {n_rows:,} rows takes at least {needed / 2**30:.1f} GB of memory, "
+            f"and {free / 2**30:.1f} GB is free. Export a shorter period, or use a larger machine."
         )

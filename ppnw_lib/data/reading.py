@@ -156,7 +156,11 @@ def _open(
         raise DataError(f"{suffix} files cannot be read. Save it as .xlsx or .csv.")
     file = TextFile.survey(path, encoding)
     inner = Path(path.stem).suffix.lower() if suffix in COMPRESSIONS else suffix
-    return open_json_lines(file) if inner in (".jsonl", ".ndjson", ".json") else open_delimited(file, columns, names)
+    return (
+        open_json_lines(file, columns)
+        if inner in (".jsonl", ".ndjson", ".json")
+        else open_delimited(file, columns, names)
+    )
 
 
 @contextmanager
@@ -182,7 +186,7 @@ def _without_remarks(cells: pd.DataFrame, names: list[str], ids: list[int]) -> t
     account = []
     if all(isinstance(cells[place].dtype, pd.StringDtype) for place in ids):
         is_header = np.logical_and.reduce(
-            [(cells[place] == names[place]).to_numpy(bool, na_value=False) for place in ids]
+            [cells[place].isin([names[place], f"\ufeff{names[place]}"]).to_numpy() for place in ids]
         )
         if is_header.any():
             rows = cells.index[is_header].tolist()

@@ -13,6 +13,14 @@ from ppnw_lib.data.wording import option, refuse_cells, without
 _MOMENT = np.dtype("datetime64[us]")
 _YEAR_LAST = r"(?P<before>^|^.*\s)(?P<a>\d{1,2})[./-](?P<b>\d{1,2})[./-](?P<year>\d{4}|\d{2})(?P<after>$|[\s,T].*)"
 _HAS_YEAR = r"\d{4}|\d[ /-][A-Za-z]{3,9}[ /-]\d\d"
+#: From quick to slow, each with the cells that it is tried on. None is the first cell's form, and "mixed" each cell's.
+_FORMS = (
+    ("%Y-%m-%d %I:%M:%S %p", r":\d\d:\d\d [AP]M$"),
+    ("%Y-%m-%d %I:%M %p", r" \d+:\d\d [AP]M$"),
+    ("ISO8601", r"^\d{4}"),
+    (None, ""),
+    ("mixed", ""),
+)
 #: Epoch seconds from 1973 to 2128. Milli-, micro- and nanoseconds each fall in a range of their own.
 _EPOCH_SECONDS = (10**8, 5 * 10**9)
 #: A spreadsheet's day numbers from 1954 to 2119, and that of 1 January 1970.
@@ -38,7 +46,10 @@ def parse_times(column: pd.Series, day_first: bool | None = None, decimal: Decim
         if (plain := cast(text, kind)) is not None:
             return as_moments(plain)
 
-    numbers = to_numbers(text, decimal)
+    # No number has a colon, and leaving those cells out saves most of the work in a column of times.
+    has_clock = (text.str.contains(":", regex=False) & ~text.str.startswith("0000")).to_numpy()
+    numbers = np.full(len(text), np.inf)
+    numbers[~has_clock] = to_numbers(text[~has_clock], decimal)
     is_date = np.isinf(numbers)
     times = as_moments(np.where(is_date, np.nan, numbers))
     if is_date.any():
@@ -91,25 +102,28 @@ def as_moments(values: np.ndarray) -> np.ndarray:
 def _dates(column: pd.Series, day_first: bool | None) -> np.ndarray:
     """Each cell's time, NaT where it has none."""
     codes, distinct = pd.factorize(column)
-    text = _year_first(pd.Series(distinct).str.normalize("NFKC").str.strip(), codes, column, day_first)
+    text = pd.Series(distinct).str.replace("[\xa0\u202f]", " ", regex=True).str.strip().str.removesuffix(" UTC")
+    text = _year_first(text, codes, column, day_first)
     times = np.full(len(text), "NaT", _MOMENT)
     # Left to itself, the parser would complete "10:30" or "March" from today's date.
     dated = text.str.contains(_HAS_YEAR).to_numpy()
-    # From quick to slow: ISO 8601, the form of the first cell that is left, and then cell by cell.
-    for form in ("ISO8601", None, "mixed"):
-        waiting = dated & np.isnat(times)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            times[waiting] = _naive(pd.to_datetime(text[waiting], format=form, utc=True, errors="coerce"))
+    for form, shape in _FORMS:
+        if (waiting := dated & np.isnat(times)).any():
+            waiting &= text.str.contains(shape).to_numpy()
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                times[waiting] = _naive(
+                    pd.to_datetime(text[waiting], format=form, utc=True, errors="coerce", cache=False)
+                )
     return times[codes]
 
 
 def _year_first(text: pd.Series, codes: np.ndarray, column: pd.Series, day_first: bool | None) -> pd.Series:
     """Respell dates such as 31/01/2024 as 2024-01-31, with one order of day and month for the whole column."""
-    found = text.str.match(_YEAR_LAST).to_numpy()
+    groups = pc.extract_regex(pa.table({"text": text})["text"], _YEAR_LAST)
+    found = groups.is_valid().to_numpy()
     if not found.any():
         return text
-    groups = pc.extract_regex(pa.array(text[found]), _YEAR_LAST)
-    parts = pa.table({"part": groups}).flatten().to_pandas().rename(columns=lambda name: name.removeprefix("part."))
+    parts = pa.table(groups.drop_null().flatten(), [field.name for field in groups.type]).to_pandas()
     a, b, year = (np.asarray(pa.array(parts[name]).cast(pa.int64())) for name in ("a", "b", "year"))
 
     def refuse(bad: np.ndarray, problem: str, advice: str) -> None:
@@ -122,12 +136,12 @@ def _year_first(text: pd.Series, codes: np.ndarray, column: pd.Series, day_first
             advice = "Pass --day-first or --month-first (day_first=True or False in Python)."
             refuse(a != b, "and no date in the column shows whether the day or the month comes first", advice)
         day_first = bool((a > 12).sum() > (b > 12).sum())
+        # More years than days of the month: 24-01-15 and 24-02-13 more likely begin with the year.
+        if day_first and a.max() < 31 and len(np.unique(year)) > len(np.unique(a)):
+            refuse(year <= 31, "whose year could come first", f"Write years in full, or pass {option('day_first')}.")
     day, month = ("a", "b") if day_first else ("b", "a")
     problem = f"but the column's dates are read with the {'day' if day_first else 'month'} first"
     refuse((b if day_first else a) > 12, problem, "Write all dates in one order, best as 2024-01-31.")
-    # Read as day, month and year, 24-01-31 lies in the future, which gives away that its year comes first.
-    in_future = (year < 69) & (year + 2000 > pd.Timestamp.now().year)
-    refuse(in_future, "whose year is unclear", "Write years with four digits.")
 
     century = pd.Series(np.select([year < 69, year < 100], ["20", "19"], ""), dtype="str")
     date = century + parts["year"] + "-" + parts[month] + "-" + parts[day]

@@ -1,8 +1,10 @@
 """CSV and TSV. Arrow reads a regular file; Python's slower parser reads an irregular one, and says what is wrong."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import pandas as pd
@@ -14,7 +16,24 @@ from ppnw_lib.data.formats.table import HEAD_ROWS, Header, Row, Table, arrow_fra
 from ppnw_lib.data.formats.text import ENCODING_ADVICE, TextFile
 from ppnw_lib.errors import DataError
 
-_SEPARATORS = (",", "\t", ";", "|")
+
+@dataclass(frozen=True)
+class _Dialect:
+    separator: str
+    #: Whether spaces after a separator belong to it, and not to the cell.
+    padded: bool = True
+    #: Whether quotes enclose cells. If not, they are text like any other.
+    quoted: bool = True
+
+    def rows(self, lines: Iterable[str], *, strict: bool = False) -> Iterator[list[str]]:
+        quote = '"' if self.quoted else None
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=self.padded, quotechar=quote, strict=strict)
+
+    def head(self, lines: list[str]) -> list[Row]:
+        rows: list[Row] = []
+        with suppress(csv.Error):  # Under the wrong separator, a quote can open a cell that never ends.
+            rows.extend(self.rows(lines))
+        return rows
 
 
 def open_delimited(file: TextFile, columns: Columns, names: Sequence[str] | None) -> Table:
@@ -22,34 +41,40 @@ def open_delimited(file: TextFile, columns: Columns, names: Sequence[str] | None
         lines = list(islice(text, HEAD_ROWS))
     if lines and "\0" in lines[0]:
         raise DataError(f"The file is not a table of text, or is UTF-16 without a byte-order mark. {ENCODING_ADVICE}")
-    heads = {separator: _head(lines, separator, padded=True) for separator in _SEPARATORS}
-    headers = {separator: Header.find(rows, columns, names) for separator, rows in heads.items()}
-    separator = max(_SEPARATORS, key=lambda separator: (headers[separator].likeness, headers[separator].width))
-    header = headers[separator]
+    headers = {dialect: Header.find(dialect.head(lines), columns, names) for dialect in map(_Dialect, ",\t;|")}
+    dialect, header = max(headers.items(), key=lambda pair: (pair[1].likeness, pair[1].width))
+    if header.width == 1 < len(header.names):
+        raise DataError("The cells must be separated by commas, tabs, semicolons or |.")
+
     # Spaces belong to an id, unless the header too has one after each separator.
-    written = _head(lines, separator, padded=False)[max(header.skip - 1, 0) :]
-    padded = {name[0] for row in written[:1] for name in row[1:] if name} == {" "}
+    first = replace(dialect, padded=False, quoted=False).head(lines[max(header.skip - 1, 0) :][:1])
+    dialect = replace(dialect, padded={name[0] for row in first for name in row[1:] if name} == {" "})
+    # Many programs write TSV without quoting, so a title such as "Weird Al" Yankovic stands as it is.
+    if dialect.separator == "\t" and file.n_quotes and '"' not in str(first) and not _obeys_quoting(file, dialect):
+        dialect = replace(dialect, quoted=False)
 
     def load(places: list[int]) -> pd.DataFrame:
-        if not padded:
+        # Arrow lets a stray quote swallow the rows after it. Then quotes are odd in number, or rows fewer than lines.
+        if not dialect.padded and not (dialect.quoted and file.n_quotes % 2):
             with suppress(pa.ArrowInvalid):
-                frame = _regular(file, separator, header, places)
-                # Fewer rows than lines means line breaks in cells, or a stray quote that has swallowed rows.
+                frame = _regular(file, dialect, header, places)
                 if header.skip + len(frame) == file.n_lines:
                     return frame
-        return text_frame(_checked_rows(file, separator, padded, header, max(places)), places, header.skip + 1)
+        return text_frame(_checked_rows(file, dialect, header, max(places)), places, header.skip + 1)
 
-    return header.table(heads[separator], load)
-
-
-def _head(lines: list[str], separator: str, *, padded: bool) -> list[Row]:
-    rows: list[Row] = []
-    with suppress(csv.Error):  # Under the wrong separator, a quote can open a field that never ends.
-        rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=padded))
-    return rows
+    return header.table(dialect.head(lines), load)
 
 
-def _regular(file: TextFile, separator: str, header: Header, places: list[int]) -> pd.DataFrame:
+def _obeys_quoting(file: TextFile, dialect: _Dialect) -> bool:
+    with file.text() as text:
+        try:
+            deque(dialect.rows(text, strict=True), maxlen=0)
+        except csv.Error:
+            return False
+    return True
+
+
+def _regular(file: TextFile, dialect: _Dialect, header: Header, places: list[int]) -> pd.DataFrame:
     wanted = [str(place) for place in places]
     with file.bytes() as stream:
         table = arrow_csv.read_csv(
@@ -60,7 +85,9 @@ def _regular(file: TextFile, separator: str, header: Header, places: list[int]) 
                 encoding=file.encoding,
                 use_threads=False,
             ),
-            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            arrow_csv.ParseOptions(
+                delimiter=dialect.separator, quote_char=dialect.quoted and '"', ignore_empty_lines=False
+            ),
             arrow_csv.ConvertOptions(
                 include_columns=wanted,
                 column_types=dict.fromkeys(wanted, pa.large_string()),
@@ -71,13 +98,13 @@ def _regular(file: TextFile, separator: str, header: Header, places: list[int]) 
     return arrow_frame(table, places, header.skip + 1)
 
 
-def _checked_rows(file: TextFile, separator: str, padded: bool, header: Header, last_used: int) -> Iterator[Row]:
-    width, number = len(header.names), header.skip
+def _checked_rows(file: TextFile, dialect: _Dialect, header: Header, last_used: int) -> Iterator[Row]:
+    width, number, separator = len(header.names), header.skip, dialect.separator
     with file.text() as text:
         # The rows above the data are not held to the rules of quoting.
-        list(islice(csv.reader(text, delimiter=separator, skipinitialspace=padded), header.skip))
+        list(islice(dialect.rows(text), header.skip))
         try:
-            for row in csv.reader(text, delimiter=separator, skipinitialspace=padded, strict=True):
+            for row in dialect.rows(text, strict=True):
                 number += 1
                 # A row may lack cells that are not used. A lone cell is a remark, and is dropped for its blank id.
                 if len(row) != width and "".join(row[width:] if len(row) > last_used else row[1:]).strip():

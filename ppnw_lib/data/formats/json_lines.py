@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 
+from ppnw_lib.data.columns import Columns
 from ppnw_lib.data.formats.table import HEAD_ROWS, EmptyFileError, Table, arrow_frame, text_frame
 from ppnw_lib.data.formats.text import TextFile
 from ppnw_lib.errors import DataError
@@ -18,11 +19,14 @@ from ppnw_lib.errors import DataError
 _ARROW_TYPES = {float: pa.float64(), int: pa.int64(), bool: pa.bool_()}
 
 
-def open_json_lines(file: TextFile) -> Table:
+def open_json_lines(file: TextFile, columns: Columns) -> Table:
     head = list(islice(_records(file), HEAD_ROWS))
     names = list(dict.fromkeys(name for record in head for name in record))
     if not names:
         raise EmptyFileError
+    for name in (names[columns.id_column(role, names)] for role in ("user", "item") if columns.has(role, names)):
+        if any(isinstance(record.get(name), list | dict) for record in head):
+            raise DataError(f"{name!r} holds a list or an object. Write a flat record for each user and item.")
 
     def as_text(records: Iterator[dict[str, Any]], places: list[int]) -> pd.DataFrame:
         rows = ([_text(record.get(names[place])) for place in places] for record in records)
@@ -61,9 +65,9 @@ def _column_text(column: pa.ChunkedArray) -> pa.Array:
 
 def _records(file: TextFile) -> Iterator[dict[str, Any]]:
     with file.text() as text:
-        first = text.readline()
-        is_array = first.lstrip().startswith("[")
-        for number, line in enumerate([first + text.read()] if is_array else chain([first], text), 1):
+        opening = list(islice(text, HEAD_ROWS))
+        is_array = "".join(opening).lstrip().startswith("[")
+        for number, line in enumerate(["".join(opening) + text.read()] if is_array else chain(opening, text), 1):
             if not line.strip():
                 continue
             try:

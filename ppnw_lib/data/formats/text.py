@@ -15,7 +15,7 @@ import charset_normalizer
 import numpy as np
 import pyarrow as pa
 
-from ppnw_lib.data.limits import require_within_limit
+from ppnw_lib.data.limits import require_room, require_within_limit
 from ppnw_lib.data.wording import option
 from ppnw_lib.errors import DataError, first_few
 
@@ -45,22 +45,24 @@ class TextFile:
     path: Path
     encoding: str
     n_lines: int
+    n_quotes: int
 
     @classmethod
     def survey(cls, path: Path, encoding: str | None) -> "TextFile":
-        """Count the lines, which refuses an oversized file before any of it is parsed."""
-        n_lines, sample, last = 0, b"", b"\n"
+        """Count lines and quotes, which refuses an oversized file before any of it is parsed."""
+        n_lines, n_quotes, sample, ending = 0, 0, b"", b"\n"
         with _open(path) as file:
-            while block := file.read(2**20):
-                n_lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10)) or block.count(b"\r")
-                require_within_limit("row", n_lines - 1)
+            while block := file.read(2**18):
                 if not sample and not block.isascii():
                     # Plain ASCII says nothing of the encoding. The sample ends with a line, on a whole character.
-                    rest = file.readline()
-                    n_lines, block = n_lines + rest.count(b"\n"), block + rest
+                    block += file.readline()
                     sample = block + b"\n" * (len(block) % 2)
-                last = block[-2:]
-        return cls(path, _codec(encoding or _encoding(sample)), n_lines + (b"\n" not in last and b"\r" not in last))
+                n_lines += _count(block, b"\n") or _count(block, b"\r")
+                n_quotes, ending = n_quotes + _count(block, b'"'), block[-2:]
+                require_within_limit("row", n_lines - 1)
+        require_room(n_lines)
+        n_lines += b"\n" not in ending and b"\r" not in ending
+        return cls(path, _codec(encoding or _encoding(sample)), n_lines, n_quotes)
 
     def bytes(self) -> Any:
         return _open(self.path)
@@ -71,6 +73,11 @@ class TextFile:
 
 def _open(path: Path) -> Any:
     return COMPRESSIONS.get(path.suffix.lower(), lambda plain: plain.open("rb"))(path)
+
+
+def _count(block: bytes, byte: bytes) -> int:
+    """``block.count``, several times as fast."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(byte)))
 
 
 def _encoding(sample: bytes) -> str:

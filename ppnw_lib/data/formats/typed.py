@@ -6,13 +6,15 @@ import pandas as pd
 from pyarrow import dataset
 
 from ppnw_lib.data.formats.table import HEAD_ROWS, Table, arrow_frame
-from ppnw_lib.data.limits import require_within_limit
+from ppnw_lib.data.limits import require_room, require_within_limit
 
 
 def open_parquet(path: Path) -> Table:
     """One file, or a folder of them as Spark writes it."""
     parts = dataset.dataset(path, format="parquet", partitioning="hive")
-    require_within_limit("row", parts.count_rows())
+    n_rows = parts.count_rows()
+    require_within_limit("row", n_rows)
+    require_room(n_rows)
     names = parts.schema.names
     return Table(
         names,
