@@ -37,7 +37,7 @@ def plot_tradeoff(table: pd.DataFrame, accuracy: str = "HR@10") -> Figure:
     handles = [axes[0].plot([], [], linestyle="", label=label, **style)[0] for label, style in styles.items()]
     if has_paper:
         handles += axes[0].plot([], [], "o", color="0.3", markerfacecolor="white", label="hollow: the paper")
-    figure.legend(handles=handles, loc="outside lower center", ncols=4 if len(datasets) > 1 else 3)
+    figure.legend(handles=handles, loc="outside lower center", ncols=max(3, 2 * len(datasets)))
     return figure
 
 
@@ -70,6 +70,12 @@ def plot_learning_curves(curves: dict[tuple[str, str], dict[str, Any]], title: s
         column[-1].set_xlabel("Epoch")
     for ax, label in zip(grid[:, 0], shown.values(), strict=True):
         ax.set_ylabel(label)
+    for row in grid[1:]:
+        for ax in row[1:]:
+            ax.sharey(row[0])
+        row[0].autoscale()
+    for column in grid.T:
+        column[0].sharex(column[1])
     figure.suptitle(title)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure

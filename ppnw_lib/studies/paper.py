@@ -5,15 +5,18 @@ from itertools import product
 from typing import Any
 
 from ppnw_lib.data.datasets import SAMPLE
+from ppnw_lib.models.cmn import CMN
 from ppnw_lib.models.gmf import GMF
 from ppnw_lib.models.hoprec import HOPRec
+from ppnw_lib.models.neumf import NeuMF
 from ppnw_lib.models.neural import NeuralRecommender
+from ppnw_lib.models.ngcf import NGCF
 from ppnw_lib.novelty.weights import PPNW, PPNWBatchNorm, Weighting
 from ppnw_lib.studies.runs import Run
 from ppnw_lib.studies.tables import published
 from ppnw_lib.training.losses import AllRank
 
-MODELS: dict[str, type[NeuralRecommender]] = {"GMF": GMF, "HOP-Rec": HOPRec}
+MODELS: dict[str, type[NeuralRecommender]] = {"GMF": GMF, "NeuMF": NeuMF, "CMN": CMN, "HOP-Rec": HOPRec, "NGCF": NGCF}
 GRAPH_MODELS = ("HOP-Rec", "NGCF")
 
 # Where validation data prefers something other than a class's defaults. docs/reproduction.md has the search.
@@ -25,13 +28,13 @@ _TUNED: dict[tuple[str, str], dict[str, Any]] = {
 _TUNED_ALLRANK: dict[str, dict[str, Any]] = {"citeulike-a": {"epochs": 40}, "pinterest": {"epochs": 6}}
 
 # For each dataset: lam, PPNW-BN's alpha, and PPNW-G's two (alpha, gamma). From section 4.2, with the names
-# alpha and lambda swapped back. The bundled sample is not in the paper, and borrows ML-1M's.
-_ML_1M = (2.5, 2, ((2, 40), (4, 125)))
+# alpha and lambda swapped back. The bundled sample is not in the paper: it borrows ML-1M's
+# settings, with the gamma that the paper's own rule gives.
 _WEIGHTS = {
     "citeulike-a": (1.5, 7, ((7, 40), (9, 75))),
-    "ml-1m": _ML_1M,
+    "ml-1m": (2.5, 2, ((2, 40), (4, 125))),
     "pinterest": (2.5, 2, ((2, 25), (4, 100))),
-    SAMPLE: _ML_1M,
+    SAMPLE: (2.5, 2, ((2, 12), (4, 12))),
 }
 
 

@@ -13,6 +13,7 @@ from ppnw_lib.evaluation.protocols import Protocol
 from ppnw_lib.evaluation.report import report_row
 from ppnw_lib.models.neural import NeuralRecommender
 from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.models.warm import WarmStarted
 from ppnw_lib.settings import Count, Whole
 from ppnw_lib.studies.cache import Cache
 from ppnw_lib.studies.jobs import Job, dataset
@@ -74,7 +75,7 @@ class Run(OnSplit):
 
 
 class LearningCurve(OnSplit):
-    """The training loss and the mean metrics after every ``every`` epochs, on validation data."""
+    """The training loss and the mean metrics after every ``every`` epochs. Epoch 0 is a warm start."""
 
     model: NeuralRecommender
     on: Literal["test", "validation"] = "validation"
@@ -82,6 +83,9 @@ class LearningCurve(OnSplit):
 
     def compute(self, cache: Cache) -> dict[str, Any]:
         protocol, model, points = self.protocol(), self.model.but(progress=False), []
+        if isinstance(model, WarmStarted):
+            start = cache.fit(model.start_settings(), protocol.split.train)
+            points.append({"epoch": 0, "loss": None, **per_user(protocol.lists(start), protocol).mean()})
         for epoch, loss in enumerate(model.fit_by_epoch(protocol.split.train), start=1):
             if epoch % self.every == 0 or epoch in (1, model.epochs):
                 points.append({"epoch": epoch, "loss": loss, **per_user(protocol.lists(model), protocol).mean()})
