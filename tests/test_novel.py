@@ -111,7 +111,7 @@ def test_the_confirmation_rows_change_no_choice_and_a_failure_is_reported(world)
     earlier = validation_split(before.train).train
     model = before.model_.but().fit_calibrated(earlier, before.model_.calibration_)
     ranked = model.with_dial(0).recommend(k=30)
-    ranked["kept"] = [pair in kept for kept in [pairs_of(model.recommend())] for pair in pairs_in_order(ranked)]
+    ranked = ranked.merge(model.recommend()[["user_id", "item_id"]].assign(kept=1), how="left").fillna(0)
     latest = ranked.sort_values(["kept", "rank"]).groupby("user_id").head(2)[["user_id", "item_id"]]
     swapped = pd.concat([earlier.to_frame(), latest.assign(timestamp=len(history))])
     after = before.but().fit(ppnw.Interactions.from_frame(swapped))
@@ -119,10 +119,6 @@ def test_the_confirmation_rows_change_no_choice_and_a_failure_is_reported(world)
     pd.testing.assert_frame_equal(after.frontier_, before.frontier_)
     assert (before.confirmation_["failed"], after.confirmation_["failed"]) == (False, True)
     assert "FAILED" in after.summary()
-
-
-def pairs_in_order(frame):
-    return zip(frame["user_id"], frame["item_id"], strict=True)
 
 
 def test_calibrated_selection_tunes_itself_and_its_dial_needs_no_refit(world):

@@ -49,8 +49,9 @@ def test_every_limit_applies_before_the_cut(model, allow, block, candidates, all
 def test_limits_that_name_unknown_items_or_columns_are_reported(model):
     with pytest.warns(ppnw.DataWarning, match="blocked items.*'z'"):
         assert spelled(model.recommend([1], 2, block=["z", "b"])) == {1: "cd"}
-    with pytest.raises(ppnw.DataError, match="user_id and item_id"):
-        model.recommend(block=pd.DataFrame({"customer": [1], "item_id": ["b"]}))
+    for misshapen in (pd.DataFrame({"customer": [1], "item_id": ["b"]}), {1: ["b"]}):
+        with pytest.raises(ppnw.DataError, match="user_id and item_id"):
+            model.recommend(block=misshapen)
 
 
 def test_unknown_users_are_refused_unless_a_fallback_is_asked_for(model):

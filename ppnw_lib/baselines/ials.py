@@ -1,10 +1,12 @@
 """Implicit alternating least squares, from the ``implicit`` library."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
 from threadpoolctl import threadpool_limits
+from tqdm import TqdmWarning
 
 from ppnw_lib.baselines.baseline import Baseline
 from ppnw_lib.data.interactions import Interactions
@@ -43,7 +45,9 @@ class IALS(Baseline):
             return solver.recalculate_user(np.arange(history.shape[0]), csr_matrix(history)) @ self.item_factors_.T
 
     def _solver(self) -> Any:
-        from implicit.cpu.als import AlternatingLeastSquares
+        # In Jupyter without ipywidgets, its import warns about a progress bar that we never show.
+        with warnings.catch_warnings(action="ignore", category=TqdmWarning):
+            from implicit.cpu.als import AlternatingLeastSquares
 
         return AlternatingLeastSquares(
             factors=self.factors,

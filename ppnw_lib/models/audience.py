@@ -1,6 +1,7 @@
 """Who a call of ``recommend`` is for and what they may get, turned from ids into indices."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -116,10 +117,10 @@ def _pairs(frame: pd.DataFrame, users: Ids, items: Ids, what: str | None = None)
 
 
 def _marks(item_ids: Any, items: Ids, what: str) -> np.ndarray:
-    if isinstance(item_ids, pd.DataFrame):
-        if list(item_ids.columns) != ["item_id"]:
-            raise DataError(f"Give the {what} as item ids, or as a frame with the columns user_id and item_id.")
+    if isinstance(item_ids, pd.DataFrame) and list(item_ids.columns) == ["item_id"]:
         item_ids = item_ids["item_id"]
+    if isinstance(item_ids, pd.DataFrame | Mapping):
+        raise DataError(f"Give the {what} as item ids, or as a frame with the columns user_id and item_id.")
     return np.isin(np.arange(len(items)), _known_items(item_ids, items, what))
 
 

@@ -1,6 +1,7 @@
 """The usual way to trade accuracy for novelty: a penalty on popular items' scores."""
 
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -8,6 +9,7 @@ from scipy.sparse import csr_array
 from ppnw_lib.baselines.baseline import Baseline
 from ppnw_lib.novelty.statistics import Novelty
 from ppnw_lib.rerankers.reranker import Reranker
+from ppnw_lib.settings import Bound
 
 
 class PopularityRescaled(Reranker):
@@ -17,7 +19,7 @@ class PopularityRescaled(Reranker):
     natural zero, and become s − strength · ln n.
     """
 
-    strength: float = 0.25
+    strength: Annotated[float, Bound(lambda value: abs(value) <= 4, "a number from -4 to 4")] = 0.25
 
     def score_catalogue(self, user_idx: np.ndarray) -> np.ndarray:
         return self.rescale(self.model_.score_catalogue(user_idx), self._log_popularity)

@@ -78,6 +78,7 @@ class Comparison(OnSplit):
         picked = {key: self._pick(found, key[1], levels, halves) for key, found in methods.items()}
         curves = [self._curve(found, key[1]).assign(method=key[0], objective=key[1]) for key, found in methods.items()]
         return {
+            "protocol": halves.protocol.label,
             "accuracy": self._accuracy,
             "level": self._level([point.test for point in peers]),
             "curves": pd.concat(curves),
@@ -133,6 +134,16 @@ def value_at(curve: pd.DataFrame, level: float) -> float:
     2.0
     """
     return float(np.interp(level, curve["accuracy"].iloc[::-1], curve["value"].iloc[::-1], right=np.nan))
+
+
+def share_ahead(curves: pd.DataFrame, method: str, rival: str) -> float:
+    """The share of a method's points, over both objectives, that the rival's curve does not match at equal accuracy."""
+    matched = [
+        value_at(rows[rows["method"] == rival], point.accuracy) >= point.value
+        for _, rows in curves.groupby("objective")
+        for point in rows[rows["method"] == method].itertuples()
+    ]
+    return 1 - float(np.mean(matched))
 
 
 def _describe(picked: dict[tuple[str, Objective], np.ndarray], halves: Halves) -> pd.DataFrame:

@@ -10,8 +10,8 @@ from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.memory import available_bytes
 from ppnw_lib.models.recommender import Recommender
 
-#: EASE's cost grows with the cube of the smaller of users and items; at this many, a fit takes about 10 s.
-EASE_LIMIT = 10_000
+#: EASE's cost grows with the cube of the smaller of users and items; at this many, it holds 256 MB.
+EASE_LIMIT = 8_000
 _LARGE_ROWS = 3_000_000
 # The most factors times rows that iALS is given, unless that leaves it fewer than 64 factors.
 _IALS_WORK = 150_000_000
