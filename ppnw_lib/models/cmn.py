@@ -1,5 +1,6 @@
 """The collaborative memory network."""
 
+from collections.abc import Iterator
 from typing import Annotated, cast
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch.nn.functional import linear
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.models.warm import WarmStarted
 from ppnw_lib.settings import Bound, Count, Positive
-from ppnw_lib.training.attention import Reader, group_reader, pair_reader
+from ppnw_lib.training.attention import Group, Reader, pair_reader
 from ppnw_lib.training.neighbourhoods import Neighbourhoods
 from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, rows_at
 
@@ -19,16 +20,40 @@ from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, ro
 _CELLS = {"cpu": 2**19, "cuda": 2**26}
 # The most users in one matrix product with an item's neighbours.
 _TILE_USERS = 512
+# The most products m_u · m_v kept at once.
+_AFFINITY_CELLS = 2**24
 
 
 class CMN(WarmStarted):
-    """CMN (Ebesu, Shen and Fang 2018): a user and an item attend, twice, to the other users of that item."""
+    """CMN (Ebesu, Shen and Fang 2018): a user and an item attend, twice, to the other users of that item.
+
+    A user has an embedding m and a memory c, and an item an embedding e. A query z reads
+    o = Σ_v softmax_v(z · m_v) · c_v over the item's users v, or 0 if it has none::
+
+        z₁ = m_u + e_i
+        z₂ = ReLU(W₁ z₁ + b₁ + o₁)
+        s(u, i) = h · ReLU(W [m_u ⊙ e_i ; o₂] + b)
+
+    It departs from the paper and its code in these ways:
+
+    - It begins with the scores of ``start``: m and e are the GMF's, not half of them, and two hidden units carry
+      the GMF's score while the others begin with an h of 0. So a few epochs do, where the paper takes 30.
+    - In training, u is left out of the item's users, where it would give the label away. Scoring leaves nobody
+      out, which differs only for items that the user already has.
+    - In training, an item with more than ``neighbours`` users shows a fresh sample of that many at each step.
+      Scoring always uses them all.
+    - An item without users reads 0, not the user's own memory.
+    - It is trained like the other models here: Adam on large batches, with L2 on m and e and none on the layers,
+      which take torch's initial values. The paper has RMSProp, batches of 128, gradient clipping and L2 on the layers.
+
+    Scoring the whole catalogue takes each user a pass over all training positives.
+    See ``WarmStarted`` and ``NeuralRecommender`` for the other parameters.
+    """
 
     # The start's score takes two of the hidden units, of which there are as many as factors.
     factors: Annotated[int, Bound(lambda value: value >= 2, "a whole number of 2 or more")] = 50
     epochs: Count = 1
     learning_rate: Positive | None = 0.001
-    batch_size: Count = 4096
     neighbours: Count = 32
 
     def _network(self, train: Interactions) -> Network:
@@ -63,7 +88,6 @@ class MemoryNetwork(Network):
         """Take a GMF's embeddings and give its scores s, as ReLU(s) − ReLU(−s) in the first two hidden units."""
         self.user_factors.copy_(start.user_factors)
         self.item_factors.copy_(start.item_factors)
-        self.memories.copy_(start.user_factors)
         self.from_pair.weight[:2] = torch.stack([start.output, -start.output])
         self.from_pair.bias[:2] = self.from_neighbours.weight[:2] = 0
         self.output.zero_()
@@ -76,28 +100,38 @@ class MemoryNetwork(Network):
         return self._score(users[:, None], items, read, self.from_neighbours(self.memories))
 
     def catalogue(self, users: Tensor) -> Tensor:
-        items = torch.arange(len(self.item_factors), device=users.device)
-        return torch.cat([self._score_tiles(part[None], items).T for part in users.split(_TILE_USERS)])
+        most = max(1, min(_TILE_USERS, _AFFINITY_CELLS // len(self.user_factors)))
+        return torch.cat([self._score_columns(part).T for part in users.tensor_split(max(1, -(-len(users) // most)))])
 
     def penalty(self, users: Tensor, items: Tensor) -> Tensor:
         return embedding_penalty(self.user_factors, self.item_factors, users, items)
 
     def _score(self, users: Tensor, items: Tensor, read: Reader, projected: Tensor) -> Tensor:
-        """Users and items broadcast together, so what depends on only one of them is computed once."""
+        """Users and items broadcast together, so what depends on only one of them is computed once.
+
+        ``projected`` is the memories times their part of W, which spares doing that to every pair's o₂.
+        """
         user, item = rows_at(self.user_factors, users), rows_at(self.item_factors, items)
         query = (self.hop(user) + linear(item, self.hop.weight)).add_(read(user + item, self.memories)).relu_()
         hidden = linear(user * item, self.from_pair.weight).add_(read(query, projected)).add_(self.from_pair.bias)
         return linear(hidden.relu_(), self.output[None])[..., 0]
 
-    def _score_tiles(self, users: Tensor, items: Tensor) -> Tensor:
-        """Scores (n, r) of items (n,) for their own users (n, r), or all for the same users (1, r)."""
-        scores = self.output.new_empty(len(items), users.shape[1])
-        factors, projected = self.memories.shape[1], self.from_neighbours(self.memories)
-        # A tile gathers 2 · factors values for each neighbour, however few users it has.
-        cells = _CELLS[items.device.type] // max(users.shape[1], 2 * factors)
-        for group, neighbours in self.neighbourhoods.groups(items, cells, overhead=factors):
-            read = group_reader(self.user_factors, neighbours)
-            scores[group] = self._score(users if len(users) == 1 else users[group], items[group, None], read, projected)
+    def _score_columns(self, users: Tensor) -> Tensor:
+        """``_score`` for every item, with a column for each user.
+
+        The first hop's logits are m_u · m_v + e_i · m_v, so they are looked up rather than multiplied for each pair.
+        """
+        user, projected = rows_at(self.user_factors, users), self.from_neighbours(self.memories)
+        affinity = self.user_factors @ (Group.LOGIT_SCALE * user.T)
+        user_hop, item_hop = self.hop(user).T.contiguous(), linear(self.item_factors, self.hop.weight)
+        scores = user.new_empty(len(item_hop), len(users))
+        for items, group in self._groups(torch.arange(len(item_hop), device=users.device), len(users)):
+            item = rows_at(self.item_factors, items)
+            first = group.mix(rows_at(affinity, group.users).add_(group.keys @ item[..., None]), self.memories)
+            query = first.add_(user_hop).add_(rows_at(item_hop, items)[..., None]).relu_()
+            hidden = group.mix(group.keys @ query, projected).add_(self.from_pair.bias[:, None])
+            hidden.flatten(0, 1).addmm_((self.from_pair.weight * item[:, None]).flatten(0, 1), user.T)
+            scores[items] = (self.output.expand(len(items), 1, -1) @ hidden.relu_())[:, 0]
         return scores
 
     def _score_pairs(self, users: Tensor, items: Tensor) -> Tensor:
@@ -113,5 +147,16 @@ class MemoryNetwork(Network):
             counts
         )
         tile_items = distinct.repeat_interleave(tile_counts)
-        tile_users = users.new_zeros(len(tile_items) * length).index_copy_(0, slots, users)
-        return self._score_tiles(tile_users.view(-1, length), tile_items).flatten()[slots]
+        tile_users = users.new_zeros(len(tile_items) * length).index_copy_(0, slots, users).view(-1, length)
+        scores, projected = self.output.new_empty(tile_users.shape), self.from_neighbours(self.memories)
+        for tiles, group in self._groups(tile_items, length):
+            scores[tiles] = self._score(tile_users[tiles], tile_items[tiles, None], group.read, projected)
+        return scores.flatten()[slots]
+
+    def _groups(self, items: Tensor, users_each: int) -> Iterator[tuple[Tensor, Group]]:
+        """Yield positions in ``items`` with their whole neighbourhoods, as many at a time as fit the budget."""
+        factors = self.memories.shape[1]
+        # Each neighbour's key and value are gathered however few users there are.
+        cells = _CELLS[items.device.type] // max(users_each, 2 * factors)
+        for positions, neighbours in self.neighbourhoods.groups(items, cells, overhead=factors):
+            yield positions, Group(self.user_factors, neighbours)

@@ -28,22 +28,29 @@ Plan = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 _LOOKAHEAD, _LINE = 4, 16
 
 
-def group_reader(keys: Tensor, neighbours: Tensor) -> Reader:
-    """For queries (n, r, factors), where the r queries of a row share that row of ``neighbours``."""
-    present = neighbours != NOBODY
-    # Padding repeats a real neighbour, so the highest logit needs no mask, and is left out of both sums.
-    users = torch.where(present, neighbours, neighbours.amax(1, keepdim=True).clamp_(min=0))
-    counted = present[:, :, None].to(keys.dtype)
-    # Torch's exp2 is four times as fast as its exp, and its softmax is slower still on short rows.
-    keys = rows_at(keys, users) * math.log2(math.e)
+class Group:
+    """Some neighbourhoods (n, k), each read by r queries. With r last, every pass runs along a long axis."""
 
-    def read(queries: Tensor, values: Tensor) -> Tensor:
-        logits = keys @ queries.mT
+    #: Logits are in base 2: torch's exp2 is four times as fast as its exp, and its softmax is slow on short rows.
+    LOGIT_SCALE = math.log2(math.e)
+
+    def __init__(self, keys: Tensor, neighbours: Tensor) -> None:
+        present = neighbours != NOBODY
+        # Padding repeats a real neighbour, so the highest logit needs no mask, and is left out of both sums.
+        self.users = torch.where(present, neighbours, neighbours.amax(1, keepdim=True).clamp_(min=0))
+        self.counted = present[:, None].to(keys.dtype)
+        self.keys = rows_at(keys, self.users) * self.LOGIT_SCALE
+
+    def mix(self, logits: Tensor, values: Tensor) -> Tensor:
+        """Map logits (n, k, r), which it overwrites, and all users' values to reads (n, factors, r)."""
         weights = logits.sub_(logits.detach().amax(1, keepdim=True)).exp2_()
-        total = (counted.mT @ weights).clamp(min=0.5).mT
-        return (weights.mT @ (rows_at(values, users) * counted)).div_(total)
+        # The highest weight is 1, so only a row of nobody is clamped.
+        total = (self.counted @ weights).clamp(min=0.5)
+        return ((rows_at(values, self.users) * self.counted.mT).mT @ weights).mul_(total.reciprocal())
 
-    return read
+    def read(self, queries: Tensor, values: Tensor) -> Tensor:
+        """A ``Reader`` of queries (n, r, factors)."""
+        return self.mix(self.keys @ queries.mT, values).mT
 
 
 def pair_reader(keys: Tensor, table: Tensor, users: Tensor, items: Tensor) -> Reader:
@@ -55,8 +62,8 @@ def pair_reader(keys: Tensor, table: Tensor, users: Tensor, items: Tensor) -> Re
 def gathering_reader(keys: Tensor, table: Tensor, users: Tensor, items: Tensor) -> Reader:
     """Every shape is known in advance, so a GPU never has to report back."""
     neighbours = rows_at(table, items)
-    read = group_reader(keys, neighbours.masked_fill(neighbours == users[:, None, None], NOBODY).flatten(0, 1))
-    return lambda queries, values: read(queries.flatten(0, 1)[:, None], values).view(*items.shape, -1)
+    group = Group(keys, neighbours.masked_fill(neighbours == users[:, None, None], NOBODY).flatten(0, 1))
+    return lambda queries, values: group.read(queries.flatten(0, 1)[:, None], values).reshape(queries.shape)
 
 
 def compiled_reader(keys: Tensor, table: Tensor, users: Tensor, items: Tensor) -> Reader:
