@@ -112,7 +112,7 @@ def test_before_it_learns_it_scores_as_the_gmf_with_the_same_objective(sample_sp
 
 
 def test_training_makes_the_scores_depend_on_the_neighbours(planted):
-    model, users = ppnw.CMN(epochs=20, progress=False).fit(planted.train), np.arange(planted.train.n_users)
+    model, users = ppnw.CMN(progress=False).fit(planted.train), np.arange(planted.train.n_users)
     scores = model.score_catalogue(users)
     model.network.memories.data.zero_()
     assert np.abs(model.score_catalogue(users) - scores).max() > 1e-3

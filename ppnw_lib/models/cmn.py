@@ -13,9 +13,12 @@ from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.models.warm import WarmStarted
 from ppnw_lib.settings import Bound, Count, Positive
 from ppnw_lib.training.attention import Group, Reader, pair_reader
+from ppnw_lib.training.loop import TorchLoop
 from ppnw_lib.training.neighbourhoods import Neighbourhoods
 from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, rows_at
 
+# With far fewer steps than this, the neighbourhood term never gets away from 0.
+_STEPS_IN_EPOCH = 100
 # Pairs times (neighbours + factors) scored at once: what stays in a CPU's cache, or keeps a GPU busy.
 _CELLS = {"cpu": 2**19, "cuda": 2**26}
 # The most users in one matrix product with an item's neighbours.
@@ -46,6 +49,7 @@ class CMN(WarmStarted):
     - It is trained like the other models here: Adam on large batches, with L2 on m and e and none on the layers,
       which take torch's initial values. The paper has RMSProp, batches of 128, gradient clipping and L2 on the layers.
 
+    ``batch_size`` is an upper limit: on small data, batches shrink so that an epoch still has about 100 steps.
     Scoring the whole catalogue takes each user a pass over all training positives.
     See ``WarmStarted`` and ``NeuralRecommender`` for the other parameters.
     """
@@ -61,6 +65,11 @@ class CMN(WarmStarted):
 
     def _warm_start(self, network: Network, train: Interactions) -> None:
         cast(MemoryNetwork, network).imitate(cast(DotProduct, self.fitted_start(train).network))
+
+    def _loop(self, train: Interactions, device: torch.device) -> TorchLoop:
+        loop = cast(TorchLoop, super()._loop(train, device))
+        loop.batch_size = min(self.batch_size, -(-train.positives.nnz // _STEPS_IN_EPOCH))
+        return loop
 
     @torch.no_grad()
     def score_candidates(self, user_idx: np.ndarray, item_idx: np.ndarray) -> np.ndarray:
