@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from helpers import interactions_of
@@ -108,7 +109,14 @@ def test_the_tensor_form_matches_the_id_form_and_passes_no_gradient(train):
     assert not weights.requires_grad
 
 
+def test_indices_may_be_a_filtered_series_of_a_narrow_type():
+    codes = pd.Series([9, 0, 127, 127], dtype="int8")[1:]
+    assert ppnw.PPNW().fit_indices(codes, codes).item_table_.shape == (2, 129)
+
+
 def test_misuse_is_named(train):
+    with pytest.raises(ppnw.DataError, match="missing"):
+        ppnw.PPNW().fit(train).weights([1], [None], ["b"])
     with pytest.raises(ppnw.NotFittedError):
         ppnw.PPNW().weights([1], ["a"], ["b"])
     with pytest.raises(ppnw.DataError, match="99"):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-import pooch
+from platformdirs import user_cache_path
 
 from ppnw_lib.errors import DataError
 from ppnw_lib.files import atomic_path
@@ -21,7 +21,7 @@ def raw_folder() -> Path:
     if os.environ.get("PPNW_DATA"):
         return Path(os.environ["PPNW_DATA"]).expanduser()
     checkout = Path(__file__).resolve().parents[2]
-    return checkout / "data" / "raw" if (checkout / "run_all.sh").exists() else Path(pooch.os_cache("ppnw"))
+    return checkout / "data" / "raw" if (checkout / "run_all.sh").exists() else user_cache_path("ppnw")
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,8 @@ class Source:
         )
 
     def _download(self) -> None:
+        import pooch  # Slow to import, and it warns in a notebook that has no widgets.
+
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_path(self.path) as scratch:
             pooch.HTTPDownloader(timeout=30)(self.url, str(scratch), None)

@@ -56,7 +56,7 @@ class NeuralRecommender(Recommender):
     regularization: NonNegative = 0.01
     batch_size: Count = 8192
     seed: Whole = 0
-    device: str = "auto"
+    device: str | torch.device = "auto"
     progress: bool = True
 
     def _network(self, train: Interactions) -> Network:
@@ -80,7 +80,7 @@ class NeuralRecommender(Recommender):
             pass
 
     def _epochs(self, train: Interactions) -> Iterator[float]:
-        device, rng = resolve_device(self.device), np.random.default_rng(self.seed)
+        device, rng = resolve_device(str(self.device)), np.random.default_rng(self.seed)
         rows = positive_rows(train.positives)
         with one_thread(), seeded(self.seed, device):
             self.weighting_ = None if self.weighting is None else self.weighting.but().fit(train)
@@ -126,7 +126,7 @@ class NeuralRecommender(Recommender):
         with seeded(self.seed, torch.device("cpu")):
             network = self._network(self.train)
         network.load_state_dict({name: torch.from_numpy(values) for name, values in self.parameters_.items()})
-        return network.to(resolve_device(self.device)).eval()
+        return network.to(resolve_device(str(self.device))).eval()
 
     @torch.no_grad()
     def score_catalogue(self, user_idx: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
@@ -36,11 +37,11 @@ class Weighting(Settings):
         >>> weighting(torch.tensor([0]), torch.tensor([1]), torch.tensor([2]))
         tensor([1.])
         """
-        users, items = (torch.as_tensor(idx).cpu().numpy() for idx in (user_idx, item_idx))
+        users, items = (np.asarray(idx.cpu() if isinstance(idx, Tensor) else idx) for idx in (user_idx, item_idx))
         are_indices = all(idx.dtype.kind in "iu" and idx.size and idx.min() >= 0 for idx in (users, items))
         if not are_indices or users.ndim != 1 or users.shape != items.shape:
             raise DataError("fit_indices takes two equally long, non-empty lists of integers from 0 up.")
-        self._fit_afresh(pair_matrix(users, items, (users.max() + 1, items.max() + 1)))
+        self._fit_afresh(pair_matrix(users, items, (int(users.max()) + 1, int(items.max()) + 1)))
         return self
 
     def __call__(self, users: Tensor, positives: Tensor, negatives: Tensor) -> Tensor:
@@ -61,6 +62,8 @@ class Weighting(Settings):
         items = [self.items_.find(ids) for ids in (positive_ids, negative_ids)]
         if not len(users) == len(items[0]) == len(items[1]):
             raise ValueError("user_ids, positive_ids and negative_ids must be equally long.")
+        if np.any(pd.isna(positive_ids)) or np.any(pd.isna(negative_ids)):
+            raise DataError("An item id is missing from one of the triples.")
         past_the_end = [np.where(idx == UNKNOWN, len(self.items_), idx) for idx in items]
         return self(*map(torch.from_numpy, (users, *past_the_end))).numpy()
 

@@ -40,7 +40,7 @@ def code_version() -> str:
 
 def device_of(subject: Settings) -> str:
     """The kind of device that ``subject`` or its parts train on."""
-    own = resolve_device(getattr(subject, "device", "cpu")).type
+    own = resolve_device(str(getattr(subject, "device", "cpu"))).type
     return "cuda" if "cuda" in (own, *map(device_of, subject.parts())) else "cpu"
 
 

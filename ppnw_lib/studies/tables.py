@@ -53,6 +53,7 @@ def beside_paper(ours: pd.DataFrame, number: int) -> pd.DataFrame:
     paper = published(number)
     if number == 4:
         # Its "HR" is very probably recall, so that takes the name, and the share of users with a hit is kept.
+        ours = ours.drop(columns=ours.filter(like="sacrifice").columns)
         hits = ours.filter(regex="^hr($|_)").columns
         ours = ours.rename(columns={name: name.replace("hr", "any_hit") for name in hits})
         ours = ours.assign(**{name: ours[name.replace("hr", "recall")] for name in hits})
