@@ -301,6 +301,7 @@ def test_a_doubt_names_the_option_that_settles_it(read, content, message, option
         ("a.csv", "user,item,is_keen\n1,a,1\n1,b,-1\n", "'is_keen' is a yes-or-no flag"),
         ("a.csv", "user,item,date\n1,a,24/01/15\n1,b,24/02/13\n", "year could come first"),
         ("a.jsonl", '{"user": 1, "item": [2, 3]}', "'item' holds a list"),
+        ("a.csv", "who,what,role,kind\n1,a,member,video\n2,b,member,book\n3,c,guest,video\n", "'who', 'what'"),
         ("a.csv", "user,item,rating\n1,a,inf\n", "Row 2 has 'inf'"),
         ("a.csv", "user,item,date\n1,a,13/01/2024\n1,b,14/01/2024\n1,c,01/13/2024\n", "Row 4 .*day first"),
         ("a.csv", "user,item,date\n1,a,2024-01-01\n1,b,2024-02-30\n", "Row 3 has '2024-02-30'"),
@@ -352,8 +353,10 @@ def test_excel_ids_are_as_the_sheet_shows_them_and_sheets_can_be_chosen(tmp_path
     assert data.to_frame().to_dict("list") == {"user_id": ["7", "007"], "item_id": ["1", "2"]}
 
 
+@pytest.mark.filterwarnings("ignore::ppnw_lib.errors.DataWarning")
 def test_the_callers_frame_is_not_modified():
     frame = pd.DataFrame({"user": [2, 1, 1], "item": ["a", "b", "b"], "stars": [1.5, 2, 3], "date": ["2024-01-31"] * 3})
+    frame = pd.concat([frame, frame.assign(item=None, stars=np.nan, date=None)])  # Its row labels repeat.
     before = frame.copy(deep=True)
     data = ppnw.read_interactions(frame)
     data.rating[:] = 0
@@ -385,7 +388,7 @@ def test_titles():
     ("content", "expected"),
     [
         ("007\n\n7\n b\n", {"item_id": ["007", "7", " b"]}),
-        ("SKU\n007\n", {"item_id": ["007"]}),
+        ("SKU\n007\na;b\n", {"item_id": ["007", "a;b"]}),
         ("reason;artikel\nsold out;007\n", {"item_id": ["007"]}),
         ("item_id,user_id\na,1\n", {"user_id": ["1"], "item_id": ["a"]}),
         ("", {"item_id": []}),

@@ -4,7 +4,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -99,10 +99,11 @@ def read_titles(source: PathLike | pd.DataFrame, **options: Any) -> dict[str, st
     with _naming(source):
         table = _open(source, columns, options.get("header"), options.get("sheet"), options.get("encoding"))
         item = columns.id_column("item", table.names)
-        if (title := title_column(table.names, item)) is None:
-            return {}
-        titled = table.load(sorted([item, title])).dropna().drop_duplicates(item).astype("str")
-    return dict(zip(titled[item], titled[title], strict=True))
+        if (title := title_column(table.names, item)) is not None:
+            with suppress(DataError):  # Titles only decorate, so rows that stop short of them are no reason to fail.
+                titled = table.load(sorted([item, title])).dropna().drop_duplicates(item).astype("str")
+                return dict(zip(titled[item], titled[title], strict=True))
+    return {}
 
 
 def read_ids(path: PathLike, role: Literal["user", "item"], **options: Any) -> pd.DataFrame:
@@ -116,6 +117,8 @@ def read_ids(path: PathLike, role: Literal["user", "item"], **options: Any) -> p
             table = _open(path, given, None, None, options.get("encoding"))
         except EmptyFileError:
             return pd.DataFrame({f"{role}_id": []})
+        if not given.has(role, table.names):
+            table = _open(path, usual, None, None, options.get("encoding"))
         places = {}
         for kind in dict.fromkeys(("user", role)):
             if knowing := [columns for columns in (given, usual) if columns.has(kind, table.names)]:
@@ -156,11 +159,9 @@ def _open(
         raise DataError(f"{suffix} files cannot be read. Save it as .xlsx or .csv.")
     file = TextFile.survey(path, encoding)
     inner = Path(path.stem).suffix.lower() if suffix in COMPRESSIONS else suffix
-    return (
-        open_json_lines(file, columns)
-        if inner in (".jsonl", ".ndjson", ".json")
-        else open_delimited(file, columns, names)
-    )
+    if inner in (".jsonl", ".ndjson", ".json"):
+        return open_json_lines(file, columns)
+    return open_delimited(file, columns, names)
 
 
 @contextmanager

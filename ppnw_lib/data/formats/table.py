@@ -44,10 +44,11 @@ class Header:
         """The first row that names the user and item. Failing that the fullest row, for the error to show."""
         if given is not None:
             return cls(columns.likeness(given), max(map(_filled, rows), default=0), 0, list(given))
-        merits = [
-            (columns.likeness(row), _filled(row)) if _filled(row) > 1 else (0, _filled(row))
-            for row in rows[:HEADER_ROWS]
-        ]
+        merits = [(columns.likeness(row), _filled(row)) for row in rows[:HEADER_ROWS]]
+        for place, (likeness, width) in enumerate(merits):
+            # Data can look like a header too, as in 17,B2,member,video; but its words recur in their columns.
+            if place and likeness and (width == 1 or _recurs(rows[place], rows, columns)):
+                merits[place] = (0, width)
         if not any(width for _, width in merits):
             return cls(0, 0, 0, [])
         best = max(merits)
@@ -80,6 +81,12 @@ def arrow_frame(table: pa.Table, places: Iterable[int], first_row: int) -> pd.Da
 
     frame = table.to_pandas(types_mapper=exact, ignore_metadata=True, date_as_object=False, use_threads=False)
     return frame.set_axis(list(places), axis=1).set_axis(pd.RangeIndex(first_row, first_row + len(frame)))
+
+
+def _recurs(row: Row, rows: Sequence[Row], columns: Columns) -> bool:
+    names = [(place, cell) for place, cell in enumerate(row) if columns.likeness([cell])]
+    others = (other for other in rows if other != row)
+    return any(place < len(other) and other[place] == cell for other in others for place, cell in names)
 
 
 def _filled(row: Row) -> int:
