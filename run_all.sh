@@ -28,6 +28,8 @@ export PYTHONPATH=$root${PYTHONPATH:+:$PYTHONPATH}
 if [[ -n ${PPNW_DATA:-} ]]; then
   PPNW_DATA=$("$python" -c 'import os; print(os.path.abspath(os.path.expanduser(os.environ["PPNW_DATA"])))')
 fi
+# glibc otherwise hands each step's large tensors back to the system, and faulting them in again is slow.
+export MALLOC_MMAP_THRESHOLD_=268435456 MALLOC_TRIM_THRESHOLD_=1073741824
 export PPNW_CALLER_FOLDER=$PWD
 cd "$root"
 

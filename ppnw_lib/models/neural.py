@@ -93,7 +93,7 @@ class NeuralRecommender(Recommender):
 
         epochs = range(self.epochs)
         for epoch in tqdm(epochs, desc=type(self).__name__, unit="epoch", leave=False) if self.progress else epochs:
-            with one_thread(), seeded(int(rng.integers(2**63)), device):
+            with one_thread(), seeded(int(rng.integers(2**63)), device), torch.enable_grad():
                 examples = draw_epoch(self._epoch_rows(rows, rng), train.positives, self.negatives, rng, device)
                 loss = loop.epoch(examples, rates[epoch], rates[epoch + 1])
                 finite = math.isfinite(loss) and all(values.sum().isfinite() for values in network.parameters())

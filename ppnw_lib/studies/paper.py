@@ -22,8 +22,13 @@ GRAPH_MODELS = ("HOP-Rec", "NGCF")
 # Where validation data prefers something other than a class's defaults. docs/reproduction.md has the search.
 _TUNED: dict[tuple[str, str], dict[str, Any]] = {
     ("GMF", "citeulike-a"): {"epochs": 60},
+    ("NeuMF", "citeulike-a"): {"epochs": 10, "start": GMF(epochs=100, regularization=0.02)},
+    ("CMN", "citeulike-a"): {"epochs": 2, "learning_rate": 0.002, "start": GMF(epochs=60)},
+    ("NGCF", "citeulike-a"): {"epochs": 60, "learning_rate": 0.01, "regularization": 0.003},
     ("HOP-Rec", "citeulike-a"): {"epochs": 100, "orders": 3},
     ("HOP-Rec", "ml-1m"): {"epochs": 15},
+    # Not tuned: the quick run only has to show that every model trains.
+    ("NGCF", SAMPLE): {"epochs": 5, "start": GMF()},
 }
 _TUNED_ALLRANK: dict[str, dict[str, Any]] = {"citeulike-a": {"epochs": 40}, "pinterest": {"epochs": 6}}
 
