@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from helpers import Fixed, frame_of, interactions_of
 from hypothesis import given
 from hypothesis import strategies as st
@@ -36,6 +37,10 @@ def test_candidates_limit_each_user(model):
 
 def test_score_is_pair_by_pair(model):
     assert model.score([42, "007", 42], ["c", "a", "e"]).tolist() == [-3, -1, -4]
+
+
+def test_ids_may_come_as_a_tensor(model):
+    assert model.score(torch.tensor([42, 7]), ["c", "a"]).tolist() == [-3, -1]
 
 
 def test_bad_requests_are_named(model):

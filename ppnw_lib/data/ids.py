@@ -82,6 +82,8 @@ class Ids:
 
 
 def _column(ids: Any) -> pd.Series:
+    if hasattr(ids, "detach"):  # A torch tensor, whose elements would otherwise each be a tensor.
+        ids = ids.tolist()
     if isinstance(ids, pd.Series | pd.Index | np.ndarray):
         return pd.Series(ids)
     # As objects, because one missing value would otherwise round long integers through floats.
