@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.data.reviews import tripadvisor, yelp
 from ppnw_lib.data.sources import Source, expect
 from ppnw_lib.data.splits import Split, rows_of
 from ppnw_lib.errors import DataError
@@ -154,5 +155,7 @@ LOADERS: dict[str, Callable[[], Interactions]] = {
     "citeulike-a": lambda: CITEULIKE.read(_parse_citeulike),
     "ml-1m": lambda: ML_1M_RATINGS.read(_parse_ml_1m)[0],
     "pinterest": lambda: _pinterest_with_test()[0],
+    "yelp": yelp,
+    "tripadvisor": tripadvisor,
 }
 PUBLISHED_SPLITS = {"ml-1m": _ml_1m_with_test, "pinterest": _pinterest_with_test}

@@ -1,0 +1,1 @@
+"""Latent Modeling of Unexpectedness (Li and Tuzhilin 2019), with its predictors and baselines."""

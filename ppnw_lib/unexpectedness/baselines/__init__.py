@@ -1,0 +1,1 @@
+"""The five methods that the unexpectedness paper compares itself with."""

@@ -1,0 +1,99 @@
+"""A factorisation machine over the user, the item and the item's attributes."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+from numba import njit
+from scipy.sparse import csr_array, eye_array, hstack
+
+from ppnw_lib.data.attributes import WithAttributes
+from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.settings import Count, NonNegative, Positive, Whole
+from ppnw_lib.unexpectedness.predictors import RatingPredictor, Terms
+
+# One rating in this many is set aside to choose the number of epochs.
+_VALIDATION_EVERY = 10
+_PATIENCE = 3
+
+
+class FM(RatingPredictor, WithAttributes):
+    """ŷ = μ + Σ w_j x_j + Σ_{j<l} (v_j · v_l) x_j x_l (Rendle 2010); not checked against the original paper.
+
+    The inputs x are 1 for the user, 1 for the item, and 1 / n for each of the item's n attributes. SGD runs for
+    as many epochs, up to ``epochs``, as gave the least error on a tenth of the ratings that was set aside;
+    ``epochs_`` holds that number.
+    """
+
+    factors: Count = 8
+    epochs: Count = 100
+    learning_rate: Positive = 0.005
+    regularization: NonNegative = 0.02
+    seed: Whole = 0
+
+    def _terms(self, rated: Interactions, ratings: np.ndarray) -> Terms:
+        features = self.links(rated).item_features
+        shares = features / np.maximum(features.sum(1), 1)[:, None]
+        inputs = hstack([eye_array(rated.n_items), shares], "csr", float)
+        rows, targets = np.random.default_rng(self.seed).permutation(len(rated)), ratings - self.mean_
+        aside, kept = np.split(rows, [len(rows) // _VALIDATION_EVERY])
+        users, items = rated.user_idx[aside], rated.item_idx[aside]
+
+        self.epochs_, least = self.epochs, np.inf
+        for epoch, terms in enumerate(self._descend(rated, targets, inputs, kept) if len(aside) else (), start=1):
+            dots = (terms.user_factors[users] * terms.item_factors[items]).sum(1)
+            error = np.mean((terms.user_bias[users] + terms.item_bias[items] + dots - targets[aside]) ** 2)
+            if error < least:
+                self.epochs_, least = epoch, error
+            elif epoch >= self.epochs_ + _PATIENCE:
+                break
+        return next(islice(self._descend(rated, targets, inputs, rows), self.epochs_ - 1, None))
+
+    def _descend(
+        self, rated: Interactions, targets: np.ndarray, inputs: csr_array, rows: np.ndarray
+    ) -> Iterator[Terms]:
+        """The model after each epoch over ``rows``. ``inputs`` holds each item's own inputs."""
+        rng = np.random.default_rng(self.seed)
+        # The items' inputs come first, then the users.
+        width, squared = inputs.shape[1], inputs.power(2)
+        linear, factors = np.zeros(width + rated.n_users), rng.normal(0, 0.1, (width + rated.n_users, self.factors))
+        for _ in range(self.epochs):
+            order = rng.permutation(rows)
+            examples = width + rated.user_idx[order], rated.item_idx[order], targets[order]
+            sparse = inputs.indptr, inputs.indices, inputs.data
+            _epoch(linear, factors, *examples, *sparse, self.learning_rate, self.regularization)
+            # All that does not involve the user folds into one bias and one vector for each item.
+            item_factors = inputs @ factors[:width]
+            within_item = ((item_factors**2).sum(1) - squared @ (factors[:width] ** 2).sum(1)) / 2
+            yield Terms(linear[width:], inputs @ linear[:width] + within_item, factors[width:], item_factors)
+
+
+@njit(cache=True, nogil=True)
+def _epoch(
+    linear: np.ndarray,
+    factors: np.ndarray,
+    users: np.ndarray,
+    items: np.ndarray,
+    targets: np.ndarray,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    rate: float,
+    regularization: float,
+) -> None:
+    total = np.empty(factors.shape[1])
+    for row in range(len(users)):
+        # The position after the item's last input stands for the user.
+        first, end = indptr[items[row]], indptr[items[row] + 1]
+        total[:], error = 0.0, targets[row]
+        for entry in range(first, end + 1):
+            j, x = (indices[entry], values[entry]) if entry < end else (users[row], 1.0)
+            error -= linear[j] * x
+            for f in range(len(total)):
+                error -= total[f] * factors[j, f] * x
+                total[f] += factors[j, f] * x
+        for entry in range(first, end + 1):
+            j, x = (indices[entry], values[entry]) if entry < end else (users[row], 1.0)
+            linear[j] += rate * (error * x - regularization * linear[j])
+            for f in range(len(total)):
+                factors[j, f] += rate * (error * x * (total[f] - factors[j, f] * x) - regularization * factors[j, f])
