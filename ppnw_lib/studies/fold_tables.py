@@ -51,7 +51,9 @@ def over_folds(rows: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
 def shown(table: pd.DataFrame, labels: Sequence[str], metrics: Sequence[str]) -> pd.DataFrame:
     """The given metrics of ``over_folds`` as text, mean ± standard deviation."""
     small = [name for name in table.columns if NAMES.get(name.removesuffix("_sd"), "").endswith("(%)")]
-    return readable(table.assign(**(100 * table[small])), labels, metrics, spread="sd").rename(columns=NAMES)
+    names = {metric + end: NAMES[metric] + end for metric in metrics for end in ("", "_sd")}
+    named = table.assign(**(100 * table[small])).rename(columns=names)
+    return readable(named, labels, [NAMES[metric] for metric in metrics], spread="sd")
 
 
 def paired_changes(rows: pd.DataFrame, bases: Mapping[str, str], metrics: Sequence[str]) -> pd.DataFrame:

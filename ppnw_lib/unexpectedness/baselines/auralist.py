@@ -23,12 +23,15 @@ class Auralist(Recommender):
     ----------
     diversity, declustering
         The weights of the second and third rank. The first gets the rest.
+    max_history
+        Declustering costs the square of a history's length, so it thins a longer one evenly to at most this.
     """
 
     topics: Count = 50
     epochs: Count = 10
     diversity: Share = 0.03
     declustering: Share = 0.2
+    max_history: Count = 200
     seed: Whole = 0
 
     def __post_init__(self) -> None:
@@ -53,7 +56,7 @@ class Auralist(Recommender):
         similar = average_ranks(-(history @ topics) @ topics.T)
         clustered = np.zeros(history.shape, np.float32)
         for row, own in zip(clustered, np.split(history.indices, history.indptr[1:-1]), strict=False):
-            row[:] = clustering(topics[own], topics)
+            row[:] = clustering(topics[own[:: 1 + max(len(own) - 1, 0) // self.max_history]], topics)
         rest = 1 - self.diversity - self.declustering
         return -(rest * similar + self.diversity * self.diversity_rank_ + self.declustering * average_ranks(clustered))
 

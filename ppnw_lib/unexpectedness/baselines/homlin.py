@@ -20,7 +20,7 @@ class HOMLIN(FeatureHybrid):
     """
 
     model: Recommender = field(default_factory=SVD, kw_only=False)
-    lam: NonNegative = 2
+    lam: NonNegative = 8
 
     def _utility(self, relevance: np.ndarray, block: Block, k: int | None) -> np.ndarray:
         histories, owners = self._histories(block)
