@@ -1,6 +1,6 @@
 """95% intervals from resampling users. One seed draws the same users for every model, which pairs them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,14 +24,12 @@ class Estimate:
     @classmethod
     def of_users(cls, metrics: pd.DataFrame, seed: int = 0) -> "Estimate":
         """The mean of each column of per-user values, leaving out NaN."""
-        columns = np.hstack([metrics.fillna(0), metrics.notna()], dtype=float)
-        sums = np.vstack([draws @ columns for draws in _draws(len(metrics), len(metrics), seed)])
-        return cls(metrics.mean(), pd.DataFrame(ratio(*np.hsplit(sums, 2)), columns=metrics.columns))
+        return cls(metrics.mean(), pd.concat(map(_means(metrics), _draws(len(metrics), seed)), ignore_index=True))
 
     @classmethod
-    def of_lists(cls, items: np.ndarray, protocol: Protocol) -> "Estimate":
-        """Every metric of the test users' lists."""
-        means = cls.of_users(per_user(items, protocol), protocol.seed)
+    def of_lists(cls, items: np.ndarray, protocol: Protocol, *, resample: bool = True) -> "Estimate":
+        """Every metric of the test users' lists. Resampling is most of the cost; without it, intervals are NaN."""
+        metrics = per_user(items, protocol)
         rows, places = np.nonzero(items[:, : protocol.k] != EMPTY)
         listed = pair_matrix(rows, items[rows, places], protocol.relevant.shape)
 
@@ -39,11 +37,18 @@ class Estimate:
             exposure = np.ascontiguousarray(draws @ listed)
             return pd.DataFrame({"coverage": coverage(exposure), "gini": gini(exposure)})
 
-        value = spread(np.ones((1, len(items)), np.float32)).iloc[0]
-        resampled = pd.concat(map(spread, _draws(len(items), max(listed.shape), protocol.seed)), ignore_index=True)
+        overall = spread(np.ones((1, len(items)), np.float32)).iloc[0]
+        value = pd.concat([metrics.mean(), overall])
+        if not resample:
+            return cls(value, pd.DataFrame(columns=value.index, dtype=float))
+        means_of, means, spreads = _means(metrics), [], []
+        for draws in _draws(len(items), protocol.seed):
+            means.append(means_of(draws))
+            spreads += [spread(draws[part]) for part in row_slices(len(draws), listed.shape[1])]
+        resampled = pd.concat(spreads, ignore_index=True)
         # A resample repeats users and so covers fewer items. Only its variation is kept, not that bias.
-        resampled += value - resampled.mean()
-        return cls(pd.concat([means.value, value]), means.resampled.join(resampled))
+        resampled += overall - resampled.mean()
+        return cls(value, pd.concat(means, ignore_index=True).join(resampled))
 
     def change_from(self, base: "Estimate") -> "Estimate":
         """The change from a base in percent, paired by resample."""
@@ -59,9 +64,15 @@ class Estimate:
         return values | {f"{name}{suffix}_{end}": float(bound) for (name, end), bound in bounds.items()}
 
 
-def _draws(n_users: int, width: int, seed: int) -> Iterator[np.ndarray]:
+def _means(metrics: pd.DataFrame) -> Callable[[np.ndarray], pd.DataFrame]:
+    """What turns ``_draws`` into each resample's mean of each column."""
+    columns = np.hstack([metrics.fillna(0), metrics.notna()], dtype=float)
+    return lambda draws: pd.DataFrame(ratio(*np.hsplit(draws @ columns, 2)), columns=metrics.columns)
+
+
+def _draws(n_users: int, seed: int) -> Iterator[np.ndarray]:
     """How often each resample draws each user, a few resamples (the rows) at a time."""
     rng = np.random.default_rng(seed)
-    for part in row_slices(RESAMPLES, width):
+    for part in row_slices(RESAMPLES, n_users):
         draws = [np.bincount(rng.integers(n_users, size=n_users), minlength=n_users) for _ in range(RESAMPLES)[part]]
         yield np.array(draws, np.float32)
