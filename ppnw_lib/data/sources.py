@@ -4,6 +4,7 @@ import hashlib
 import os
 import zipfile
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +15,9 @@ from ppnw_lib.errors import DataError
 from ppnw_lib.files import atomic_path
 
 Content = TypeVar("Content")
+
+#: Set this to a list, and it collects each source that is read.
+sources_read: ContextVar[list["Source"]] = ContextVar("sources_read")
 
 
 def raw_folder() -> Path:
@@ -42,6 +46,7 @@ class Source:
 
     def read(self, parse: Callable[[Path], Content]) -> Content:
         """Parse the file, downloading it first if need be. ``parse`` raises ``ValueError`` on wrong content."""
+        sources_read.get([]).append(self)
         if not self.path.exists():
             try:
                 self._download()
