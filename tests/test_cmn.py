@@ -73,7 +73,7 @@ def test_training_scores_and_gradients_match_the_formula_without_the_user(monkey
 @pytest.mark.parametrize(("cells", "tile"), [(2**19, 512), (20_000, 3), (1, 1)])
 @torch.no_grad()
 def test_scoring_uses_whole_neighbourhoods_however_the_work_is_cut(monkeypatch, cells, tile, scale):
-    monkeypatch.setitem(cmn._CELLS, "cpu", cells)
+    monkeypatch.setattr(cmn, "_CPU_CELLS", cells)
     monkeypatch.setattr(cmn, "_TILE_USERS", tile)
     network = random_network(neighbours=2, scale=scale).eval()
     expected = naive_scores(network, everyone)
@@ -103,8 +103,9 @@ def test_samples_are_distinct_users_of_the_item_and_each_is_equally_likely():
 )
 def test_before_it_learns_it_scores_as_the_gmf_with_the_same_objective(sample_split, objective):
     train, users = sample_split.train, np.arange(20)
-    start = ppnw.GMF(epochs=1, progress=False)
-    model = ppnw.CMN(start=start, epochs=1, learning_rate=1e-12, neighbours=2, progress=False, **objective).fit(train)
+    start = ppnw.GMF(epochs=1, device="cpu", progress=False)
+    model = ppnw.CMN(start=start, learning_rate=1e-12, neighbours=2, device="cpu", progress=False, **objective)
+    model.fit(train)
     expected = start.but(**objective).fit(train).score_catalogue(users)
     np.testing.assert_allclose(model.score_catalogue(users), expected, atol=1e-4 * np.abs(expected).max())
     if objective:
@@ -119,7 +120,7 @@ def test_training_makes_the_scores_depend_on_the_neighbours(planted):
 
 
 def test_contract(planted, tmp_path):
-    check_contract(ppnw.CMN(progress=False), planted, tmp_path)
+    check_contract(ppnw.CMN(device="cpu", progress=False), planted, tmp_path)
 
 
 def test_one_factor_is_refused():

@@ -62,7 +62,7 @@ def test_penalty_by_hand():
 
 
 def test_defaults_keep_the_contract(planted, tmp_path):
-    check_contract(ppnw.NeuMF(progress=False), planted, tmp_path)
+    check_contract(ppnw.NeuMF(device="cpu", progress=False), planted, tmp_path)
 
 
 @pytest.mark.parametrize("widths", [(128, 64, 32), (16, 8)], ids=["wider than the start", "narrower"])

@@ -81,7 +81,7 @@ def test_scoring_between_epochs_leaves_nothing_stale(planted):
 
 
 def test_defaults_keep_the_contract(planted, tmp_path):
-    check_contract(ppnw.NGCF(progress=False), planted, tmp_path)
+    check_contract(ppnw.NGCF(device="cpu", progress=False), planted, tmp_path)
 
 
 def test_begins_from_the_equally_weighted_gmf(planted):

@@ -9,12 +9,32 @@ import torch
 from helpers import frame_of, interactions_of
 
 import ppnw_lib as ppnw
-from ppnw_lib.data.sampling import POSITIVE, USER, draw_examples, positive_rows
+from ppnw_lib.data.sampling import POSITIVE, USER, positive_rows
+from ppnw_lib.training import devices
+from ppnw_lib.training.examples import sampler_for
 from ppnw_lib.training.fused import FusedLoop
 from ppnw_lib.training.loop import TorchLoop
 from ppnw_lib.training.network import DotProduct
 
 CPU = torch.device("cpu")
+
+
+@pytest.fixture(params=["compiled", "a GPU's code on the CPU", "cuda"])
+def device(request, monkeypatch):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    if request.param != "compiled":
+        monkeypatch.setattr(devices, "_HOST_TYPES", ())
+        monkeypatch.setattr("ppnw_lib.training.examples._DEVICE_RUN", 3)
+    device = torch.device("cuda") if request.param == "cuda" else CPU
+    with devices.seeded(0, device):
+        yield device
+
+
+def epochs_of(train, negatives, count, device):
+    rows, rng = torch.tensor(positive_rows(train.positives), device=device), np.random.default_rng(0)
+    draw = sampler_for(train.positives, negatives, device)
+    return [draw(rows, rng).cpu().numpy() for _ in range(count)]
 
 
 def loss_of(loss, scores, examples=((0, 1, 0, 1),), positives=None):
@@ -41,10 +61,9 @@ def test_allrank_sums_to_the_loss_over_all_cells_when_every_negative_is_drawn():
     assert loss_of(ppnw.AllRank(beta=1), sampled, rows, train.positives).sum() == pytest.approx(cells.sum())
 
 
-def test_negatives_are_uniform_over_unseen_items_and_fresh_each_epoch():
+def test_negatives_are_uniform_over_unseen_items_and_fresh_each_epoch(device):
     train = interactions_of({1: "abc", 2: "abcdef", 3: "f"})
-    rows, rng = positive_rows(train.positives), np.random.default_rng(0)
-    first, second = (draw_examples(rows, train.positives, 3000, rng) for _ in range(2))
+    first, second = epochs_of(train, 3000, 2, device)
     assert sorted(map(tuple, first[:, : POSITIVE + 1])) == [(0, 1, 0), (0, 1, 1), (0, 1, 2), (2, 1, 5)]
     for user, unseen in ((0, [3, 4, 5]), (2, [0, 1, 2, 3, 4])):
         drawn = first[first[:, USER] == user, POSITIVE + 1 :]
@@ -53,10 +72,9 @@ def test_negatives_are_uniform_over_unseen_items_and_fresh_each_epoch():
     assert not np.array_equal(np.sort(first, axis=None), np.sort(second, axis=None))
 
 
-def test_every_order_of_examples_is_equally_likely():
-    train, rng = interactions_of({1: "a", 2: "b", 3: "c"}), np.random.default_rng(0)
-    rows = positive_rows(train.positives)
-    orders = Counter(tuple(draw_examples(rows, train.positives, 1, rng)[:, USER]) for _ in range(3000))
+def test_every_order_of_examples_is_equally_likely(device):
+    train = interactions_of({1: "a", 2: "b", 3: "c"})
+    orders = Counter(tuple(epoch[:, USER]) for epoch in epochs_of(train, 1, 3000, device))
     assert list(orders.values()) == pytest.approx([500] * 6, abs=75)
 
 
@@ -101,13 +119,14 @@ def test_changing_only_the_test_items_changes_no_weight_and_no_model():
     fitted = []
     for test in (frame_of({1: "d", 2: "c"}), frame_of({1: "xyz", 9: "a"})):
         split = ppnw.Split.from_frames(train, test)
-        fitted.append(ppnw.GMF(weighting=ppnw.PPNW(), progress=False).fit(split.train))
+        fitted.append(ppnw.GMF(weighting=ppnw.PPNW(), device="cpu", progress=False).fit(split.train))
     assert fitted[0].weighting_.gamma_ == fitted[1].weighting_.gamma_
     pd.testing.assert_frame_equal(*(model.recommend() for model in fitted), check_exact=True)
 
 
 def test_gmf_learns_its_output_vector_and_default_ppnw_raises_novelty(sample_split):
-    models = {"base": ppnw.GMF(progress=False), "ppnw": ppnw.GMF(weighting=ppnw.PPNW(), progress=False)}
+    base = ppnw.GMF(device="cpu", progress=False)
+    models = {"base": base, "ppnw": base.but(weighting=ppnw.PPNW())}
     models = {name: model.fit(sample_split.train) for name, model in models.items()}
     assert models["base"].network.output.std() > 0.005
     row = ppnw.evaluate(models, sample_split, sampled_negatives=100, baseline="base", intervals=True).loc["ppnw"]
@@ -117,7 +136,7 @@ def test_gmf_learns_its_output_vector_and_default_ppnw_raises_novelty(sample_spl
 
 @pytest.mark.parametrize("settings", [{"learning_rate": 1e6}, {"learning_rate": 1e30, "optimizer": "adam"}])
 def test_divergence_stops_training_and_leaves_no_model(planted, settings):
-    model = ppnw.GMF(progress=False, **settings)
+    model = ppnw.GMF(device="cpu", progress=False, **settings)
     with pytest.raises(FloatingPointError, match=r"epoch \d.*learning_rate"):
         model.fit(planted.train)
     with pytest.raises(ppnw.NotFittedError):
@@ -125,7 +144,8 @@ def test_divergence_stops_training_and_leaves_no_model(planted, settings):
 
 
 def test_very_large_weights_do_not_derail_sgd(sample_split):
-    model = ppnw.GMF(epochs=3, weighting=ppnw.PPNW(alpha=1, gamma=100), progress=False).fit(sample_split.train)
+    model = ppnw.GMF(epochs=3, weighting=ppnw.PPNW(alpha=1, gamma=100), device="cpu", progress=False)
+    model.fit(sample_split.train)
     assert model.losses_[-1] < model.losses_[0]
 
 
@@ -157,11 +177,12 @@ def test_a_missing_device_is_a_clear_error(planted, device):
         ppnw.GMF(device=device).fit(planted.train)
 
 
-def test_hoprec_walks_follow_edges():
+def test_hoprec_walks_follow_edges(device):
     # On this chain a walk of two items from user 1 can end on c, through user 2, but never on d.
     train = interactions_of({1: "ab", 2: "bc", 3: "cd"})
-    model, rng = ppnw.HOPRec(orders=3, epochs=1, progress=False).fit(train), np.random.default_rng(0)
-    rows = np.vstack([model._epoch_rows(positive_rows(train.positives), rng) for _ in range(400)])
+    model, rng = ppnw.HOPRec(orders=3, epochs=1, device=device, progress=False).fit(train), np.random.default_rng(0)
+    own = torch.tensor(positive_rows(train.positives), device=device)
+    rows = torch.cat([model._epoch_rows(own, rng) for _ in range(400)]).cpu().numpy()
     reached = pd.DataFrame(rows, columns=["user", "order", "item"]).query("user == 0").groupby("order")["item"]
     assert reached.agg(set).tolist() == [{0, 1}, {0, 1, 2}, {0, 1, 2, 3}]
     # From b (1/2), to user 2 (1/2), to c (1/2).

@@ -13,6 +13,7 @@ from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.models.warm import WarmStarted
 from ppnw_lib.settings import Bound, Count, Positive
 from ppnw_lib.training.attention import Group, Reader, pair_reader
+from ppnw_lib.training.devices import is_host
 from ppnw_lib.training.loop import TorchLoop
 from ppnw_lib.training.neighbourhoods import Neighbourhoods
 from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, rows_at
@@ -20,7 +21,7 @@ from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, ro
 # With far fewer steps than this, the neighbourhood term never gets away from 0.
 _STEPS_IN_EPOCH = 100
 # Pairs times (neighbours + factors) scored at once: what stays in a CPU's cache, or keeps a GPU busy.
-_CELLS = {"cpu": 2**19, "cuda": 2**26}
+_CPU_CELLS, _GPU_CELLS = 2**19, 2**26
 # The most users in one matrix product with an item's neighbours.
 _TILE_USERS = 512
 # The most products m_u · m_v kept at once.
@@ -166,6 +167,6 @@ class MemoryNetwork(Network):
         """Yield positions in ``items`` with their whole neighbourhoods, as many at a time as fit the budget."""
         factors = self.memories.shape[1]
         # Each neighbour's key and value are gathered however few users there are.
-        cells = _CELLS[items.device.type] // max(users_each, 2 * factors)
+        cells = (_CPU_CELLS if is_host(items.device) else _GPU_CELLS) // max(users_each, 2 * factors)
         for positions, neighbours in self.neighbourhoods.groups(items, cells, overhead=factors):
             yield positions, Group(self.user_factors, neighbours)

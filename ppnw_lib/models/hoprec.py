@@ -1,16 +1,20 @@
 """HOP-Rec: matrix factorisation that also learns from items a short walk away."""
 
 from dataclasses import field
+from functools import cached_property
 
 import numpy as np
+import torch
 from scipy.sparse import csr_array
+from torch import Tensor
 
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.sampling import ORDER, POSITIVE
 from ppnw_lib.models.neural import NeuralRecommender
 from ppnw_lib.settings import Count, NonNegative
+from ppnw_lib.training.examples import uniform
 from ppnw_lib.training.losses import GradedBPR, Loss
-from ppnw_lib.training.network import DotProduct, Network
+from ppnw_lib.training.network import DotProduct, Network, rows_at
 
 
 class HOPRec(NeuralRecommender):
@@ -31,18 +35,28 @@ class HOPRec(NeuralRecommender):
     def _network(self, train: Interactions) -> Network:
         return DotProduct(train.n_users, train.n_items, self.factors, learn_output=False)
 
-    def _epoch_rows(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        items_of = self.train.positives
-        users_of = items_of.T.tocsr()
-        walks = np.repeat(rows[:, None], self.orders, axis=1)
-        walks[:, :, ORDER] = np.arange(1, self.orders + 1)
+    def _epoch_rows(self, rows: Tensor, rng: np.random.Generator) -> Tensor:
+        users_of, items_of = self._edges
+        walks = rows[:, None].repeat(1, self.orders, 1)
         for step in range(1, self.orders):
-            neighbours = _random_entry(users_of, walks[:, step - 1, POSITIVE], rng)
-            walks[:, step, POSITIVE] = _random_entry(items_of, neighbours, rng)
-        return walks.reshape(-1, rows.shape[1])
+            walks[:, step, ORDER].fill_(step + 1)
+            walks[:, step, POSITIVE] = items_of.follow(users_of.follow(walks[:, step - 1, POSITIVE], rng), rng)
+        return walks.flatten(0, 1)
+
+    @cached_property
+    def _edges(self) -> tuple["_Edges", "_Edges"]:
+        """From items to users and back, copied to the device once for all epochs."""
+        device, positives = next(self.network.parameters()).device, self.train.positives
+        return _Edges(positives.T.tocsr(), device), _Edges(positives, device)
 
 
-def _random_entry(graph: csr_array, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """One uniformly chosen column of each of the given rows."""
-    offsets = (rng.random(len(rows)) * np.diff(graph.indptr)[rows]).astype(np.int32)
-    return graph.indices[graph.indptr[rows] + offsets]
+class _Edges:
+    def __init__(self, graph: csr_array, device: torch.device) -> None:
+        self.starts, self.degrees, self.ends = (
+            torch.tensor(values, device=device) for values in (graph.indptr, np.diff(graph.indptr), graph.indices)
+        )
+
+    def follow(self, nodes: Tensor, rng: np.random.Generator) -> Tensor:
+        """One uniformly chosen neighbour of each node."""
+        offsets = uniform(len(nodes), rng, nodes.device).mul_(rows_at(self.degrees, nodes)).int()
+        return rows_at(self.ends, rows_at(self.starts, nodes) + offsets)

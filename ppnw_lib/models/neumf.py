@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.models.warm import WarmStarted
 from ppnw_lib.settings import Count, NonNegative, Positive
+from ppnw_lib.training.devices import is_host
 from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, rows_at
 
 # The catalogue goes through the layers this many pairs at a time: few enough to stay in the CPU's cache, and
@@ -102,7 +103,7 @@ class Perceptron(Network):
 
     def catalogue(self, users: Tensor) -> Tensor:
         of_users, of_items = self.from_user(rows_at(self.user_factors, users)), self.from_item(self.item_factors)
-        pairs = _CPU_PAIRS if users.is_cpu else _GPU_PAIRS
+        pairs = _CPU_PAIRS if is_host(users.device) else _GPU_PAIRS
         scores = of_users.new_empty(len(of_users), len(of_items))
         for some_items, columns in zip(of_items.split(pairs), scores.split(pairs, 1), strict=True):
             rows = pairs // len(some_items)

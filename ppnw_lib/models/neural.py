@@ -17,7 +17,7 @@ from ppnw_lib.models.recommender import Recommender
 from ppnw_lib.novelty.weights import Weighting
 from ppnw_lib.settings import Count, NonNegative, Positive, Whole
 from ppnw_lib.training.devices import one_thread, resolve_device, seeded
-from ppnw_lib.training.examples import draw_epoch
+from ppnw_lib.training.examples import sampler_for
 from ppnw_lib.training.fused import FusedLoop, can_fuse
 from ppnw_lib.training.loop import TorchLoop
 from ppnw_lib.training.losses import BPR, Loss
@@ -45,6 +45,8 @@ class NeuralRecommender(Recommender):
         The L2 coefficient, for each triple.
     batch_size
         Positives in a step, each with its negatives. The compiled path does not use it.
+    device
+        ``"auto"`` is CUDA if there is one. It is not saved: set it on a loaded model before its first use.
     """
 
     epochs: Count = 30
@@ -66,8 +68,8 @@ class NeuralRecommender(Recommender):
     def _warm_start(self, network: Network, train: Interactions) -> None:
         """Set the network's starting values from other fitted models, if it has any."""
 
-    def _epoch_rows(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """The positives to train on in one epoch, sorted by user, given the users' own."""
+    def _epoch_rows(self, rows: Tensor, rng: np.random.Generator) -> Tensor:
+        """The positives to train on in one epoch, sorted by user, given the users' own on the training device."""
         return rows
 
     def fit_by_epoch(self, train: Interactions) -> Iterator[float]:
@@ -81,29 +83,29 @@ class NeuralRecommender(Recommender):
 
     def _epochs(self, train: Interactions) -> Iterator[float]:
         device, rng = resolve_device(str(self.device)), np.random.default_rng(self.seed)
-        rows = positive_rows(train.positives)
+        rows = torch.from_numpy(positive_rows(train.positives)).to(device)
         with one_thread(), seeded(self.seed, device):
             self.weighting_ = None if self.weighting is None else self.weighting.but().fit(train)
             network = self._network(train)
             self._warm_start(network, train)
         self.network = network.to(device).eval()
-        loop = self._loop(train, device)
+        loop, draw = self._loop(train, device), sampler_for(train.positives, self.negatives, device)
         rates = np.linspace(self.learning_rate or DEFAULT_RATES[self.optimizer_], 0, self.epochs + 1).tolist()
         self.losses_: list[float] = []
 
         epochs = range(self.epochs)
         for epoch in tqdm(epochs, desc=type(self).__name__, unit="epoch", leave=False) if self.progress else epochs:
             with one_thread(), seeded(int(rng.integers(2**63)), device), torch.enable_grad():
-                examples = draw_epoch(self._epoch_rows(rows, rng), train.positives, self.negatives, rng, device)
-                loss = loop.epoch(examples, rates[epoch], rates[epoch + 1])
-                finite = math.isfinite(loss) and all(values.sum().isfinite() for values in network.parameters())
+                loss = loop.epoch(draw(self._epoch_rows(rows, rng), rng), rates[epoch], rates[epoch + 1])
+                parameters = {name: values.cpu() for name, values in network.state_dict().items()}
+                finite = math.isfinite(loss) and all(values.sum().isfinite() for values in parameters.values())
             if not finite:
                 raise FloatingPointError(
                     f"Training diverged in epoch {epoch + 1}: the loss is no longer finite. "
                     f"Lower learning_rate (now {rates[0]:g}) or weaken the weighting. Settings: {self!r}"
                 )
             self.losses_.append(loss)
-            self.parameters_ = {name: values.cpu().numpy() for name, values in network.state_dict().items()}
+            self.parameters_ = {name: values.numpy() for name, values in parameters.items()}
             yield loss
 
     def _loop(self, train: Interactions, device: torch.device) -> FusedLoop | TorchLoop:

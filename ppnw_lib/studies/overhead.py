@@ -13,7 +13,7 @@ from ppnw_lib.models.neural import NeuralRecommender
 from ppnw_lib.novelty.weights import Weighting
 from ppnw_lib.studies.cache import Cache
 from ppnw_lib.studies.runs import OnSplit
-from ppnw_lib.training.examples import draw_epoch, weighed
+from ppnw_lib.training.examples import sampler_for, weighed
 
 
 class Overhead(OnSplit):
@@ -30,8 +30,8 @@ class Overhead(OnSplit):
         model = self.model.but(epochs=2, device="cpu", progress=False)
         epochs = model.fit_by_epoch(train)
         next(epochs)  # The first also compiles, and loads any warm start.
-        rows = model._epoch_rows(positive_rows(train.positives), rng)
-        examples = draw_epoch(rows, train.positives, model.negatives, rng, torch.device("cpu"))
+        rows = model._epoch_rows(torch.from_numpy(positive_rows(train.positives)), rng)
+        examples = sampler_for(train.positives, model.negatives, rows.device)(rows, rng)
         weighting = self.weighting.but()
         return {
             "epoch": _cpu_seconds(lambda: next(epochs)),

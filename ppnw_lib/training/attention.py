@@ -14,6 +14,7 @@ import torch
 from numba import njit
 from torch import Tensor
 
+from ppnw_lib.training.devices import is_host
 from ppnw_lib.training.intrinsics import fast_exp, prefetch, stack_floats
 from ppnw_lib.training.neighbourhoods import NOBODY
 from ppnw_lib.training.network import rows_at
@@ -55,15 +56,23 @@ class Group:
 
 def pair_reader(keys: Tensor, table: Tensor, users: Tensor, items: Tensor) -> Reader:
     """For queries (n, m, factors) of users (n,) and items (n, m). Each reads ``table[item]`` but for its user."""
-    can_compile = keys.device.type == "cpu" and keys.dtype == torch.float32
+    can_compile = is_host(keys.device) and keys.dtype == torch.float32
     return (compiled_reader if can_compile else gathering_reader)(keys, table, users, items)
 
 
 def gathering_reader(keys: Tensor, table: Tensor, users: Tensor, items: Tensor) -> Reader:
     """Every shape is known in advance, so a GPU never has to report back."""
-    neighbours = rows_at(table, items)
-    group = Group(keys, neighbours.masked_fill(neighbours == users[:, None, None], NOBODY).flatten(0, 1))
-    return lambda queries, values: group.read(queries.flatten(0, 1)[:, None], values).reshape(queries.shape)
+    neighbours, own = rows_at(table, items), users[:, None, None]
+    # Padding with the user, who is left out anyway, keeps the gradients from all queueing for one row.
+    neighbours = torch.where(neighbours == NOBODY, own, neighbours)
+    left_out, gathered = (neighbours == own)[:, :, None], rows_at(keys, neighbours)
+
+    def read(queries: Tensor, values: Tensor) -> Tensor:
+        # The gathered rows are most of a step's memory traffic, so only the logits and weights are masked.
+        logits = torch.where(left_out, torch.finfo(keys.dtype).min, (gathered @ queries[..., None]).mT)
+        return (torch.where(left_out, 0, logits.softmax(-1)) @ rows_at(values, neighbours)).squeeze(2)
+
+    return read
 
 
 def compiled_reader(keys: Tensor, table: Tensor, users: Tensor, items: Tensor) -> Reader:

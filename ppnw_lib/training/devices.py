@@ -5,6 +5,9 @@ from contextlib import contextmanager
 
 import torch
 
+# Tests empty this, to run a GPU's code on the CPU.
+_HOST_TYPES = ("cpu",)
+
 
 def resolve_device(name: str) -> torch.device:
     """``"auto"`` is CUDA if there is one, and otherwise the CPU."""
@@ -21,6 +24,11 @@ def resolve_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+def is_host(device: torch.device) -> bool:
+    """Whether compiled loops can reach tensors there. Elsewhere training is all torch, in large pieces."""
+    return device.type in _HOST_TYPES
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Sums then add up in one order, so a seed gives one result whatever else is running."""
@@ -34,8 +42,10 @@ def one_thread() -> Iterator[None]:
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch for initial values and dropout, and give the caller's random state back afterwards."""
-    on_gpu = [device.index or 0] if device.type == "cuda" else []
+    """Seed torch for initial values, dropout and sampling, and give the caller's random state back afterwards."""
+    on_gpu = []
+    if device.type == "cuda":
+        on_gpu.append(torch.cuda.current_device() if device.index is None else device.index)
     with torch.random.fork_rng(on_gpu):
         torch.default_generator.manual_seed(seed)
         for index in on_gpu:

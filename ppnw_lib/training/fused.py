@@ -15,6 +15,7 @@ from torch import Tensor
 
 from ppnw_lib.data.sampling import ORDER, POSITIVE, USER
 from ppnw_lib.novelty.weights import Weighting
+from ppnw_lib.training.devices import is_host
 from ppnw_lib.training.examples import weighed
 from ppnw_lib.training.intrinsics import fast_exp, prefetch, stack_floats
 from ppnw_lib.training.loop import LONGEST_SGD_STEP
@@ -32,7 +33,7 @@ _OUTPUT_SCALE = np.float32(DotProduct.OUTPUT_SCALE)
 
 
 def can_fuse(network: Network, loss: Loss, device: torch.device) -> bool:
-    return device.type == "cpu" and type(network) is DotProduct and type(loss) in (BPR, GradedBPR)
+    return is_host(device) and type(network) is DotProduct and type(loss) in (BPR, GradedBPR)
 
 
 class FusedLoop:

@@ -45,7 +45,9 @@ class TorchLoop:
         return total.item() / weights.numel()
 
     def _step(self, batch: Tensor, weights: Tensor) -> Tensor:
-        users, items = batch[:, USER], batch[:, POSITIVE:]
+        """Nothing here may read a value, or a GPU would have to finish each step before it was sent the next."""
+        # Each look-up in an embedding table would otherwise copy the items again.
+        users, items = batch[:, USER], batch[:, POSITIVE:].contiguous()
         scores = self.network(users, items)
         if isinstance(self.optimizer, torch.optim.SGD):
             steepest = LONGEST_SGD_STEP / self.optimizer.param_groups[0]["lr"]

@@ -11,6 +11,7 @@ from torch.nn.functional import softplus
 from ppnw_lib.data.sampling import ORDER, POSITIVE, USER
 from ppnw_lib.novelty.statistics import Novelty
 from ppnw_lib.settings import NonNegative, Positive, Settings
+from ppnw_lib.training.network import positive_and_negatives
 
 #: Maps scores (n, 1 + m), the positive's first, and their table of examples to losses (n, m).
 LossFunction = Callable[[Tensor, Tensor], Tensor]
@@ -29,7 +30,11 @@ class BPR(Loss):
     """
 
     def prepare(self, positives: csr_array, device: torch.device) -> LossFunction:
-        return lambda scores, examples: softplus(scores[:, 1:] - scores[:, :1])
+        def loss(scores: Tensor, examples: Tensor) -> Tensor:
+            positive, negatives = positive_and_negatives(scores)
+            return softplus(negatives - positive)
+
+        return loss
 
 
 class SquaredBPR(Loss):
@@ -47,7 +52,8 @@ class GradedBPR(Loss):
 
     def prepare(self, positives: csr_array, device: torch.device) -> LossFunction:
         def loss(scores: Tensor, examples: Tensor) -> Tensor:
-            lead, order = scores[:, :1] - scores[:, 1:], examples[:, ORDER, None]
+            positive, negatives = positive_and_negatives(scores)
+            lead, order = positive - negatives, examples[:, ORDER, None]
             return softplus(-lead) * (lead * order <= self.margin) / order
 
         return loss
@@ -78,8 +84,9 @@ class AllRank(Loss):
         )
 
         def loss(scores: Tensor, examples: Tensor) -> Tensor:
-            observed = item_weight[examples[:, POSITIVE], None] * (scores[:, :1] - 1).square()
-            missing = user_weight[examples[:, USER], None] * (scores[:, 1:] - self.missing_target).square()
+            positive, negatives = positive_and_negatives(scores)
+            observed = item_weight[examples[:, POSITIVE], None] * (positive - 1).square()
+            missing = user_weight[examples[:, USER], None] * (negatives - self.missing_target).square()
             return (observed + missing) / missing.shape[1]
 
         return loss

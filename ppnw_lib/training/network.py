@@ -54,8 +54,13 @@ def rows_at(table: Tensor, idx: Tensor) -> Tensor:
     return table.index_select(0, idx.reshape(-1)).view(*idx.shape, *table.shape[1:])
 
 
+def positive_and_negatives(values: Tensor) -> tuple[Tensor, ...]:
+    """Column 0 and the others. The backward pass of a split is one kernel, where that of two slices is five."""
+    return torch.split(values, [1, values.shape[1] - 1], dim=1)
+
+
 def embedding_penalty(user_table: Tensor, item_table: Tensor, users: Tensor, items: Tensor) -> Tensor:
     """½ (‖p_u‖² + ‖q_i‖² + ‖q_j‖²), summed over the triples (u, i, j)."""
     user_norms = rows_at(user_table.square().sum(1), users)
-    item_norms = rows_at(item_table.square().sum(1), items)
-    return 0.5 * (user_norms[:, None] + item_norms[:, :1] + item_norms[:, 1:]).sum()
+    positive_norms, negative_norms = positive_and_negatives(rows_at(item_table.square().sum(1), items))
+    return 0.5 * (user_norms[:, None] + positive_norms + negative_norms).sum()
