@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import ppnw_lib as ppnw
+from ppnw_lib.studies.cache import device_of
 
 
 def frame_of(histories):
@@ -53,4 +54,8 @@ def check_contract(model, planted, folder, found=0.9):
     pd.testing.assert_frame_equal(ppnw.load(folder / "model.npz").recommend(k=3), lists)
 
     model.fit(ppnw.holdout(planted.train, seed=1).train)
-    pd.testing.assert_frame_equal(model.fit(planted.train).recommend(k=3), lists)
+    again = model.fit(planted.train).recommend(k=3)
+    if device_of(model) == "cpu":
+        pd.testing.assert_frame_equal(again, lists)
+    else:  # CUDA adds gradients in any order, so near-ties may swap.
+        assert len(pairs_of(again) & pairs_of(lists)) >= 0.9 * len(lists)

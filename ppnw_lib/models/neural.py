@@ -21,7 +21,7 @@ from ppnw_lib.training.examples import sampler_for
 from ppnw_lib.training.fused import FusedLoop, can_fuse
 from ppnw_lib.training.loop import TorchLoop
 from ppnw_lib.training.losses import BPR, Loss
-from ppnw_lib.training.network import Network
+from ppnw_lib.training.network import DotProduct, Network
 
 DEFAULT_RATES = {"sgd": 0.05, "adam": 0.01}
 
@@ -140,6 +140,14 @@ class NeuralRecommender(Recommender):
         rows = max(1, self.batch_size * (1 + self.negatives) // item_idx.shape[1])
         batches = zip(self._on_device(user_idx).split(rows), self._on_device(item_idx).split(rows), strict=True)
         return torch.cat([self.network(users, items) for users, items in batches]).cpu().numpy()
+
+    @torch.no_grad()
+    def _vectors(self, user_idx: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        network = self.network
+        if type(network) is not DotProduct or not network.item_factors.is_cpu:
+            return None
+        queries = network.user_factors[self._on_device(user_idx)] * network.output
+        return queries.numpy(), network.item_factors.detach().numpy()
 
     def _on_device(self, idx: np.ndarray) -> Tensor:
         return torch.tensor(idx, dtype=torch.int64, device=next(self.network.parameters()).device)

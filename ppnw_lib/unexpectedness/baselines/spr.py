@@ -71,7 +71,8 @@ class _Trainer(NeuralRecommender):
     def _network(self, train: Interactions) -> Network:
         return DotProduct(train.n_users, train.n_items, self.factors, learn_output=False)
 
-    def _epoch_rows(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def _epoch_rows(self, rows: Tensor, rng: np.random.Generator) -> Tensor:
         """Every user is drawn equally often, since the loss is a mean within each user."""
-        chances = 1 / np.bincount(rows[:, USER])[rows[:, USER]]
-        return np.repeat(rows, rng.multinomial(len(rows), chances / chances.sum()), axis=0)
+        users = rows[:, USER].numpy()
+        chances = 1 / np.bincount(users)[users]
+        return rows.repeat_interleave(torch.from_numpy(rng.multinomial(len(rows), chances / chances.sum())), dim=0)
