@@ -5,7 +5,7 @@ root=$(cd "$(dirname "$0")" && pwd)
 
 has_project() {
   "$1" -I -c 'import importlib.metadata as m, sys; [m.version(p) for p in sys.argv[1:]]' \
-    ppnw papermill jupyterlab seaborn scikit-surprise nbval 2>/dev/null
+    ppnw papermill jupyterlab seaborn scikit-surprise distributed nbval 2>/dev/null
 }
 
 python=$(command -v python3 || command -v python) || { echo "PPNW needs Python 3.11 or newer." >&2; exit 1; }
@@ -16,7 +16,7 @@ if [[ $python == "$root"/.venv/* ]] || ! has_project "$python"; then
     echo "Installing into $root/.venv; the first time takes a few minutes."
     [[ -x $root/.venv/bin/pip ]] || "$python" -m venv "$root/.venv"
     "$root/.venv/bin/pip" install --quiet --constraint "$root/constraints.txt" \
-      --editable "${root}[notebooks,unexpectedness,test]"
+      --editable "${root}[notebooks,unexpectedness,cluster,test]"
     echo "$wanted" >"$root/.venv/installed"
   fi
   python=$root/.venv/bin/python

@@ -25,7 +25,7 @@ import ppnw_lib as ppnw
 from ppnw_lib.studies.runs import Run
 from ppnw_lib.studies.study import Study
 study = Study("01_trains")
-runs = {n: Run(dataset=datasets[0], model=ppnw.GMF(epochs=20 + n)) for n in range(6)}
+runs = {n: Run(dataset="movielens-small", model=ppnw.GMF(epochs=8 + n), max_users=100) for n in range(6)}
 study.save_table("table", study.table(runs, ["n"]), caption="")
 """
 
@@ -36,7 +36,7 @@ def checkout(tmp_path, monkeypatch):
     (tmp_path / "run_all.sh").touch()
     monkeypatch.chdir(tmp_path)
     # The runner sets these for its kernels; recording them here puts them back afterwards.
-    for name in ("PPNW_OUTPUT", "PPNW_CACHE", "PPNW_JOBS", "TQDM_DISABLE"):
+    for name in ("PPNW_OUTPUT", "PPNW_CACHE", "PPNW_JOBS", "PPNW_SCHEDULER", "TQDM_DISABLE"):
         monkeypatch.setenv(name, "")
         monkeypatch.delenv(name)
     return tmp_path
@@ -54,8 +54,14 @@ def committed(checkout):
     return {path.relative_to(checkout).as_posix(): path.read_bytes() for path in files}
 
 
-@pytest.mark.parametrize("failure", ["1 / 0", "import sys; sys.exit(0)"])
-def test_a_notebook_is_published_only_once_it_has_succeeded(checkout, failure):
+@pytest.mark.parametrize(
+    ("failure", "cause"),
+    [
+        ("raise ValueError('long\\n' * 900)", "ValueError: long long"),
+        ("import sys; sys.exit(0)", "before its last cell"),
+    ],
+)
+def test_a_notebook_is_published_only_once_it_has_succeeded(checkout, capsys, failure, cause):
     add_notebook(checkout, "01_good")
     add_notebook(checkout, "02_bad", WRITES_A_TABLE.format(name="02_bad"), failure, "pass")
     before = committed(checkout)
@@ -66,6 +72,13 @@ def test_a_notebook_is_published_only_once_it_has_succeeded(checkout, failure):
         "figures/01_good.csv",
     }
     assert b"papermill" not in after["notebooks/01_good.ipynb"]
+    message, (kept,) = capsys.readouterr().err, checkout.glob("output/full/*/unfinished.ipynb")
+    assert cause in message
+    assert str(kept) in message
+    assert len(message.splitlines()) <= 2
+    assert len(message) < 800
+    outputs = [output for cell in nbformat.read(kept, as_version=4).cells for output in cell.get("outputs", [])]
+    assert "error" in [output.output_type for output in outputs]
 
 
 @pytest.mark.parametrize(
@@ -96,6 +109,36 @@ def test_a_bad_dataset_stops_the_run_before_any_notebook(checkout, monkeypatch, 
     assert not (checkout / "output").exists()
 
 
+def test_missing_attributes_stop_the_run_before_any_notebook(checkout, monkeypatch, capsys, sample):
+    def offline(source):
+        raise ConnectionError
+
+    monkeypatch.setenv("PPNW_DATA", str(checkout / "raw"))
+    monkeypatch.setitem(datasets.LOADERS, "yelp", lambda: sample)
+    monkeypatch.setattr(datasets.Source, "_download", offline)
+    add_notebook(checkout, "01_first", dataset="yelp")
+    assert runner.main([]) == 1
+    assert "business_category.dat is missing" in capsys.readouterr().err
+    assert not (checkout / "output").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        (["--jobs", "0"], "--jobs: expected a whole number of 1"),
+        (["--seeds", "1", "-1"], "--seeds: expected a whole number of 0"),
+        (["--seeds", "1", "1"], "--seeds names a seed twice"),
+        (["--scheduler", ""], "--scheduler takes an address"),
+        (["--scheduler", "ADDRESS", "--data", "a.csv"], "does not go with --data"),
+        (["--scheduler", "ADDRESS", "--jobs", "2"], "not allowed with argument --scheduler"),
+    ],
+)
+def test_bad_options_are_refused_by_name(checkout, capsys, arguments, named):
+    with pytest.raises(SystemExit):
+        runner.main(arguments)
+    assert named in capsys.readouterr().err
+
+
 def test_an_unknown_notebook_and_a_second_run_are_refused(checkout, capsys):
     add_notebook(checkout, "01_first")
     assert runner.main(["--notebook", "7"]) == 1
@@ -103,6 +146,16 @@ def test_an_unknown_notebook_and_a_second_run_are_refused(checkout, capsys):
     with FileLock(checkout / "output" / "full.lock"):
         assert runner.main([]) == 1
     assert "Another full run" in capsys.readouterr().err
+
+
+def test_ctrl_c_stops_a_running_cell_with_one_line(checkout, capfd):
+    add_notebook(
+        checkout, "01_slow", f"import os, signal, time; os.kill({os.getpid()}, signal.SIGINT); time.sleep(600)"
+    )
+    before = set(psutil.Process().children())
+    assert runner.main([]) == 130
+    assert capfd.readouterr().err == "Interrupted. Finished work is kept; run the same command to go on.\n"
+    assert set(psutil.Process().children()) <= before
 
 
 def wait_until(condition):
@@ -120,7 +173,7 @@ def is_gone(process):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="orphans are detected by their parent's id")
-def test_a_killed_run_leaves_no_worker_and_resumes_without_repeating_a_run(checkout):
+def test_a_killed_run_leaves_no_worker_and_resumes_without_repeating_a_run(checkout, monkeypatch):
     add_notebook(checkout, "01_trains", TRAINS)
     process = subprocess.Popen([sys.executable, "-m", "ppnw_lib.studies.runner", "--jobs", "2"])
     wait_until((checkout / "output/full/01_trains/progress.log").exists)
@@ -133,8 +186,15 @@ def test_a_killed_run_leaves_no_worker_and_resumes_without_repeating_a_run(check
     assert finished
     assert not (checkout / "figures").exists()
 
+    half_published = checkout / "notebooks" / ".partial-0-01_trains.ipynb"
+    half_published.touch()
     assert runner.main(["--jobs", "1"]) == 0
+    assert not any(checkout.rglob(".partial-*"))
     assert {path: path.stat().st_mtime_ns for path in finished} == finished
-    resumed = (checkout / "figures/table.csv").read_text()
-    assert runner.main(["--quick", "--jobs", "1"]) == 0
-    assert (checkout / "output/quick/01_trains/figures/table.csv").read_text() == resumed
+
+    monkeypatch.setenv("PPNW_OUTPUT", str(checkout / "unbroken"))
+    monkeypatch.setenv("PPNW_CACHE", str(checkout / "unbroken"))
+    exec(TRAINS, {})
+    assert (checkout / "figures/table.csv").read_text() == (
+        checkout / "unbroken/01_trains/figures/table.csv"
+    ).read_text()

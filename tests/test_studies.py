@@ -60,10 +60,21 @@ def test_a_damaged_cache_entry_is_computed_again(folders):
     assert Study("a", folders).results(RUNS) == first
 
 
+def test_what_a_killed_writer_left_in_the_cache_is_removed_and_a_live_writers_file_is_not(folders, sample):
+    one = Study("a", folders)
+    killed, live = (one.cache.path("record", RUNS[name], sample) for name in ("base", "pra"))
+    killed.parent.mkdir(parents=True)
+    for path in (killed, live):
+        path.with_name(f".partial-0-{path.name}").touch()
+    one.records([RUNS["base"]])
+    assert [path.name for path in folders.cache.rglob(".partial-*")] == [f".partial-0-{live.name}"]
+
+
 def test_committed_records_need_no_data_and_are_not_read_when_regenerating(folders, fits, monkeypatch):
     first = Study("a", folders).results(RUNS)
     folders.results.mkdir(parents=True)
     shutil.copy(folders.output / "a" / "records.jsonl", folders.results / "a.jsonl")
+    (folders.results / ".partial-0-a.jsonl").write_text('{"form')
     shutil.rmtree(folders.cache)
     with monkeypatch.context() as patched:
         patched.setattr(study, "dataset", None)

@@ -1,7 +1,7 @@
 """The options that ``ppnw recommend`` and ``./run_all.sh --data`` share. Only argparse loads, so help is instant."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 #: The keywords of ``read_interactions``, and of ``NovelRecommender``.
@@ -38,6 +38,17 @@ def add_tuning(group: argparse._ArgumentGroup) -> None:
 def given(options: argparse.Namespace, names: Sequence[str]) -> dict[str, Any]:
     """The options that were set, so that the library's defaults hold for the rest."""
     return {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    """The type of an option that takes a whole number."""
+
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"expected a whole number of {least} or more, got {text!r}")
+        return int(text)
+
+    return parse
 
 
 def _names(text: str) -> list[str]:

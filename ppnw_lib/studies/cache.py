@@ -16,6 +16,7 @@ from ppnw_lib.errors import DataError
 from ppnw_lib.models import storage
 from ppnw_lib.models.parts import Model
 from ppnw_lib.settings import Settings
+from ppnw_lib.studies.folders import remove_partial_files
 from ppnw_lib.training.devices import resolve_device
 
 Value = TypeVar("Value")
@@ -65,6 +66,7 @@ class Cache:
             with suppress(FileNotFoundError, DataError):
                 stored: Value = storage.read(path, given=data)
                 return stored
+            remove_partial_files(path.parent, path.name)
             value = compute()
             storage.write(value, path, given=data)
             return value

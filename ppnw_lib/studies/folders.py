@@ -47,3 +47,9 @@ class Folders:
     @property
     def figures(self) -> Path:
         return self.root / "figures"
+
+
+def remove_partial_files(folder: Path, name: str = "*") -> None:
+    """Remove what killed writers left of ``name``. The caller holds the lock that a live writer would."""
+    for path in folder.glob(f".partial-*-{name}"):
+        path.unlink()

@@ -37,6 +37,10 @@ class Job(Settings):
         data = dataset(self.dataset)
         return dict(json.loads(cache.once("record", self, data, lambda: self._new_record(cache, data))))
 
+    def keep(self, record: Record, cache: Cache) -> None:
+        """Put a record that was computed elsewhere where ``record`` will find it."""
+        cache.once("record", self, dataset(self.dataset), lambda: json.dumps(record))
+
     def reseeded(self, seed: int) -> Self:
         """This job with ``seed`` set on itself and on every part that has one."""
         reseeded: Self = _reseeded(self, seed)

@@ -2,9 +2,11 @@
 
 import argparse
 import ast
+import logging
 import os
 import shutil
 import sys
+import textwrap
 import time
 import warnings
 from dataclasses import replace
@@ -17,20 +19,14 @@ from filelock import FileLock, Timeout
 from nbclient.exceptions import DeadKernelError
 
 import ppnw_lib
-from ppnw_lib.data.datasets import (
-    LOADERS,
-    PUBLISHED_SPLITS,
-    SAMPLE,
-    load_dataset,
-    load_movies,
-    published_split,
-)
-from ppnw_lib.data.wording import for_command_line
+from ppnw_lib.data.datasets import LOADERS, SAMPLE
+from ppnw_lib.data.wording import counted, for_command_line
 from ppnw_lib.errors import DataError, DataWarning
 from ppnw_lib.files import atomic_path, write_text
 from ppnw_lib.plots.report import as_report
-from ppnw_lib.studies.arguments import READING, TUNING, add_reading, add_tuning, given
-from ppnw_lib.studies.folders import Folders
+from ppnw_lib.studies.arguments import READING, TUNING, add_reading, add_tuning, at_least, given
+from ppnw_lib.studies.folders import Folders, remove_partial_files
+from ppnw_lib.studies.inputs import load_inputs
 from ppnw_lib.studies.kernel import kernel_options
 
 
@@ -45,6 +41,10 @@ def main(arguments: list[str] | None = None) -> int:
         parser.error("--data takes a file, and runs notebook 11 with one --seed; leave out --notebook and --seeds")
     if options.data is None and (stray := given(options, READING + TUNING)):
         parser.error(f"--{next(iter(stray)).replace('_', '-')} needs --data FILE")
+    if options.scheduler is not None and (not options.scheduler or options.data):
+        parser.error("--scheduler takes an address, and does not go with --data, which runs on this machine")
+    if options.seeds and len(set(options.seeds)) < len(options.seeds):
+        parser.error("--seeds names a seed twice")
     is_partial = bool(options.dataset or options.seeds)
     mode = "data" if options.data else "quick" if options.quick else "partial" if is_partial else "full"
     folders = Folders.find()
@@ -53,12 +53,18 @@ def main(arguments: list[str] | None = None) -> int:
         folders = replace(folders, cache=folders.output / "cache")
     try:
         plan = _plan_report(folders, options) if options.data else _plan(folders, options)
+        if options.scheduler:
+            _check_cluster(options.scheduler)
         _check_data(plan)
         folders.output.parent.mkdir(exist_ok=True)
         with FileLock(folders.output.with_suffix(".lock"), blocking=False):
             if options.quick:
                 shutil.rmtree(folders.cache, ignore_errors=True)
-            os.environ.update(folders.environment(), PPNW_JOBS=str(options.jobs), TQDM_DISABLE="1")
+            if mode == "full":
+                for folder in (folders.notebooks, folders.figures, folders.results):
+                    remove_partial_files(folder)
+            workers = {"PPNW_JOBS": str(options.jobs), "PPNW_SCHEDULER": options.scheduler or ""}
+            os.environ.update(folders.environment() | workers, TQDM_DISABLE="1")
             for notebook, parameters in plan.items():
                 _execute(notebook, parameters, folders, publish=mode == "full")
                 if options.data:
@@ -91,8 +97,10 @@ def _parser() -> argparse.ArgumentParser:
     data.add_argument("--dataset", nargs="+", choices=list(LOADERS), help="only these datasets")
     data.add_argument("--data", metavar="FILE", help="make lists and an HTML report from your own export")
     parser.add_argument("--notebook", nargs="+", metavar="NN", help="only these notebooks, such as 03 06")
-    parser.add_argument("--seeds", nargs="+", type=int, metavar="SEED", help="average tables over these seeds")
-    parser.add_argument("--jobs", type=int, default=-1, help="processes to train in (default: one a core)")
+    parser.add_argument("--seeds", nargs="+", type=at_least(0), metavar="SEED", help="average tables over these seeds")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--jobs", type=at_least(1), default=-1, help="processes to train in (default: one a core)")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster; see docs/cluster.md")
     add_reading(parser.add_argument_group("with --data: reading the file"))
     add_tuning(parser.add_argument_group("with --data: the lists"))
     return parser
@@ -142,6 +150,7 @@ def _deliver_report(notebook: Path, path: Path, folders: Folders) -> str:
     """Move the lists and the report to a folder of the file's own, which a later, failed run leaves alone."""
     made, folder = folders.output / notebook.stem, folders.output / "reports" / path.name.replace(".", "-")
     folder.mkdir(parents=True, exist_ok=True)
+    remove_partial_files(folder)
     executed = nbformat.read(made / notebook.name, as_version=4)
     write_text(folder / "report.html", as_report(executed, f"Novel recommendations from {path.name}"))
     (made / "lists.csv").replace(folder / "lists.csv")
@@ -153,14 +162,25 @@ def _declared(notebook: Path) -> dict[str, Any]:
     return {name: ast.literal_eval(found["default"]) for name, found in papermill.inspect_notebook(notebook).items()}
 
 
+def _check_cluster(address: str) -> None:
+    try:
+        from ppnw_lib.studies.cluster import ClusterError, connect
+    except ModuleNotFoundError as error:
+        raise RunError(f"--scheduler needs Dask ({error}). Install it with: pip install -e '.[cluster]'") from error
+    print(f"Connecting to {address}", flush=True)
+    try:
+        with connect(address) as client:
+            print(f"Training on {counted(len(client.nthreads()), 'worker')}", flush=True)
+    except ClusterError as error:
+        raise RunError(f"{error}\nNothing was trained.") from error
+
+
 def _check_data(plan: dict[Path, dict[str, Any]]) -> None:
     needed = {name for notebook, given in plan.items() for name in (_declared(notebook) | given).get("datasets", [])}
     problems = []
     for name in sorted(needed):
         try:
-            published_split(name) if name in PUBLISHED_SPLITS else load_dataset(name)
-            if name == "ml-1m":
-                load_movies(name)
+            load_inputs(name)
         except DataError as error:
             problems.append(f"{name}: {error}")
     if problems:
@@ -174,26 +194,37 @@ def _execute(notebook: Path, parameters: dict[str, Any], folders: Folders, *, pu
     source, started = notebook.read_bytes(), time.perf_counter()
     log = "" if "path" in parameters else f"; finished runs are listed in {folder / 'progress.log'}"
     print(f"{notebook.stem}: running{log}", flush=True)
-    try:
-        with kernel_options() as kernel:
-            executed = papermill.execute_notebook(
-                notebook, None, parameters, cwd=notebook.parent, progress_bar=sys.stderr.isatty(), **kernel
-            )
-    except DeadKernelError as error:
-        raise RunError(f"{notebook.stem}'s kernel died, perhaps for lack of memory. It replaced nothing.") from error
-    except papermill.PapermillExecutionError as error:
-        if error.ename == DataError.__name__:
-            raise RunError(f"{error.evalue}\n{notebook.stem} failed. It replaced nothing.") from error
-        raise RunError(f"{error}\n{notebook.stem} failed in cell {error.exec_count}. It replaced nothing.") from error
-    # papermill takes a cell's sys.exit(0) for success, and skips the cells after it.
-    if any(cell.cell_type == "code" and cell.source and cell.execution_count is None for cell in executed.cells):
-        raise RunError(f"{notebook.stem} stopped before its last cell. It replaced nothing.")
+    unfinished = folder / "unfinished.ipynb"
+    executed = _run_cells(notebook, parameters, unfinished)
     write_text(folder / notebook.name, without_run_details(executed))
+    unfinished.unlink()
     if publish:
         if notebook.read_bytes() != source:
             raise RunError(f"{notebook.name} was edited while it ran, so it was not replaced. Run it again.")
         publish_results(folder, folders)
     print(f"{notebook.stem}: finished in {time.perf_counter() - started:.0f} s", flush=True)
+
+
+def _run_cells(notebook: Path, parameters: dict[str, Any], copy: Path) -> Any:
+    """The executed notebook. ``copy`` is saved after each cell, so it shows how far a failed one got."""
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)  # Its errors are reported below, or come of Ctrl-C.
+    outcome = f"It replaced nothing, and what it ran is in {copy}"
+    try:
+        with kernel_options() as kernel:
+            executed = papermill.execute_notebook(
+                notebook, copy, parameters, cwd=notebook.parent, progress_bar=sys.stderr.isatty(), **kernel
+            )
+    except DeadKernelError as error:
+        raise RunError(f"{notebook.stem}'s kernel died, perhaps for lack of memory. {outcome}") from error
+    except papermill.PapermillExecutionError as error:
+        cause = error.evalue
+        if error.ename not in (DataError.__name__, "ClusterError"):
+            cause = textwrap.shorten(f"{error.ename}: {cause}", 500)
+        raise RunError(f"{cause}\n{notebook.stem} failed in cell {error.exec_count}. {outcome}") from error
+    # papermill takes a cell's sys.exit(0) for success, and skips the cells after it.
+    if any(cell.cell_type == "code" and cell.source and cell.execution_count is None for cell in executed.cells):
+        raise RunError(f"{notebook.stem} stopped before its last cell. {outcome}")
+    return executed
 
 
 def without_run_details(executed: Any) -> str:

@@ -32,7 +32,7 @@ class Study:
         self.folder = folders.output / notebook
         (self.folder / "figures").mkdir(parents=True, exist_ok=True)
         self.cache = Cache(folders.cache)
-        committed = [] if folders.regenerating else sorted(folders.results.glob("*.jsonl"))
+        committed = [] if folders.regenerating else sorted(folders.results.glob("[!.]*.jsonl"))
         self._known = {_key(record["spec"]): record for path in committed for record in read_records(path)}
         self._used: dict[str, Record] = {}
 

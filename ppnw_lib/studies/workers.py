@@ -1,4 +1,4 @@
-"""Spreading jobs over processes."""
+"""Spreading jobs over processes, here or on a cluster."""
 
 import os
 import threading
@@ -13,9 +13,17 @@ from ppnw_lib.studies.jobs import Job, Record
 
 
 def compute_records(jobs: Sequence[Job], cache: Cache) -> Iterator[tuple[int, Record]]:
-    """Yield each job's position and record as it finishes, on ``PPNW_JOBS`` processes or else on every core."""
+    """Yield each job's position and record as it finishes.
+
+    They run on the cluster at ``PPNW_SCHEDULER``, or else on ``PPNW_JOBS`` processes, or else on every core.
+    """
     # Jobs with fewer parts go first: the others build on their models, and would only wait for them.
     order = sorted(range(len(jobs)), key=lambda position: _count_parts(jobs[position]))
+    if address := os.environ.get("PPNW_SCHEDULER"):
+        from ppnw_lib.studies.cluster import cluster_records  # Dask is an extra.
+
+        yield from cluster_records(address, {position: jobs[position] for position in order}, cache)
+        return
     processes = int(os.environ.get("PPNW_JOBS", -1)) if len(jobs) > 1 else 1
     with parallel_config("loky", initializer=exit_with_parent, initargs=(os.getpid(),)):
         parallel = Parallel(processes, batch_size=1, return_as="generator_unordered")

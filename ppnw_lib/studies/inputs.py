@@ -1,0 +1,20 @@
+"""Everything that jobs can read of a dataset: its rows, and its published split, titles or attributes."""
+
+from pathlib import Path
+
+from ppnw_lib.data.attributes import load_attributes
+from ppnw_lib.data.datasets import PUBLISHED_SPLITS, load_dataset, published_split
+from ppnw_lib.data.sources import Source, sources_read
+
+
+def load_inputs(name: str) -> dict[str, Path]:
+    """Load it all, so that a missing or wrong file is an error now. Returns the raw files, by name."""
+    sources: list[Source] = []
+    token = sources_read.set(sources)
+    try:
+        published_split(name) if name in PUBLISHED_SPLITS else load_dataset(name)
+        if name in ("ml-1m", "yelp"):  # Their titles or attributes are in files of their own.
+            load_attributes(name)
+    finally:
+        sources_read.reset(token)
+    return {source.name: source.path for source in sources}

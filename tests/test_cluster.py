@@ -1,0 +1,171 @@
+"""A real Dask scheduler on loopback, and worker processes that see neither the client's data nor its cache."""
+
+import os
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from distributed import LocalCluster
+
+import ppnw_lib as ppnw
+from ppnw_lib.data import datasets
+from ppnw_lib.data.sources import Source
+from ppnw_lib.studies import cluster, runner
+from ppnw_lib.studies.cluster import ClusterError
+from ppnw_lib.studies.folders import Folders
+from ppnw_lib.studies.jobs import Job
+from ppnw_lib.studies.runs import Run
+from ppnw_lib.studies.study import Study
+
+SAMPLE = "movielens-small"
+BASE = ppnw.GMF(epochs=2)
+MODELS = [BASE, BASE.but(seed=1), BASE.but(weighting=ppnw.PPNW()), ppnw.PRA(BASE)]
+RUNS = [Run(dataset=SAMPLE, model=model, baseline=BASE, max_users=100) for model in MODELS]
+LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None, "processes": False}
+WORKER = "--host 127.0.0.1 --nthreads 1 --memory-limit 0 --no-nanny --no-dashboard --dashboard-address 127.0.0.1:0"
+
+
+@pytest.fixture
+def folders(tmp_path, monkeypatch):
+    monkeypatch.setenv("PPNW_JOBS", "1")
+    return Folders(tmp_path, tmp_path / "output", tmp_path / "cache", regenerating=True)
+
+
+@pytest.fixture
+def scheduler(monkeypatch):
+    with LocalCluster(n_workers=0, **LOOPBACK) as local:
+        monkeypatch.setenv("PPNW_SCHEDULER", local.scheduler_address)
+        yield local
+
+
+@pytest.fixture
+def start_worker(scheduler, tmp_path):
+    started = []
+
+    def start():
+        home = tmp_path / f"worker-{len(started)}"
+        home.mkdir()
+        command = [sys.executable, "-m", "dask", "worker", scheduler.scheduler_address, *WORKER.split()]
+        own = {"PPNW_DATA": str(home / "none"), "PYTHONPATH": str(Path(ppnw.__file__).parents[1])}
+        started.append(subprocess.Popen([*command, "--local-directory", home], cwd=home, env=os.environ | own))
+        return started[-1]
+
+    yield start
+    for worker in started:
+        worker.kill()
+        worker.wait()
+
+
+@pytest.fixture
+def raw_file(tmp_path, monkeypatch):
+    """Makes the sample need a raw file, which only this process has."""
+    monkeypatch.setenv("PPNW_DATA", str(tmp_path / "raw"))
+    source, load = Source(f"{SAMPLE}/needed.dat", url="", checksum=""), datasets.LOADERS[SAMPLE]
+    source.path.parent.mkdir(parents=True)
+    source.path.write_text("rows")
+    source.path.with_name("private.txt").write_text("not part of the dataset")
+    monkeypatch.setitem(datasets.LOADERS, SAMPLE, lambda: source.read(lambda path: load()))
+    monkeypatch.setattr(cluster, "_raw_files", cluster.load_inputs)
+    return source
+
+
+def without_times(records):
+    return [{name: value for name, value in record.items() if "seconds" not in name} for record in records]
+
+
+def test_a_cluster_gives_the_records_of_a_local_run_though_a_worker_is_killed(
+    folders, scheduler, start_worker, tmp_path, monkeypatch
+):
+    class KillsItsFirstWorker(Run):
+        def compute(self, cache):
+            result = super().compute(cache)
+            if not (tmp_path / "killed").exists():
+                (tmp_path / "killed").touch()
+                os.kill(os.getpid(), 9)
+            return result
+
+    workers = [start_worker(), start_worker()]
+    with monkeypatch.context() as patched:
+        patched.delenv("PPNW_SCHEDULER")
+        local = Study("local", replace(folders, cache=tmp_path / "local")).records(RUNS)
+    scheduler.wait_for_workers(2, timeout=120)
+    *remote, retried = Study("remote", folders).records([*RUNS, KillsItsFirstWorker(**RUNS[2].settings())])
+    assert without_times(remote) == without_times(local)
+    assert retried["result"] == local[2]["result"]
+    assert sorted(worker.poll() is None for worker in workers) == [False, True]
+    assert all(any(home.rglob("model-*.npz")) for home in tmp_path.glob("worker-*"))
+    assert {path.name.partition("-")[0] for path in folders.cache.rglob("*.npz")} == {"record"}
+
+    # The records came back into the resume cache, so neither the cluster nor training is needed again.
+    monkeypatch.setattr(cluster, "cluster_records", None)
+    assert Study("resumed", folders).records(RUNS) == remote
+
+
+def test_a_late_worker_gets_the_raw_files_and_its_faults_end_the_run(
+    folders, scheduler, start_worker, raw_file, monkeypatch
+):
+    class Looks(Job):
+        def compute(self, cache):
+            return {
+                "pid": os.getpid(),
+                "files": {path.name: path.read_text() for path in raw_file.path.parent.iterdir()},
+            }
+
+    class Fails(Job):
+        def compute(self, cache):
+            raise ppnw.DataError("no good")
+
+    class KillsEveryWorker(Job):
+        def compute(self, cache):
+            os.kill(os.getpid(), 9)
+
+    with scheduler.get_client() as client:
+        cluster._send_raw_files(client, SAMPLE)
+    monkeypatch.setattr(cluster, "_RawFiles", None)  # Sending them again would now fail.
+    worker, study = start_worker(), Study("a", folders)
+    assert study.records([Looks(dataset=SAMPLE)])[0]["result"] == {"pid": worker.pid, "files": {"needed.dat": "rows"}}
+
+    with pytest.raises(ppnw.DataError, match="no good"):
+        study.records([Fails(dataset=SAMPLE)])
+    with monkeypatch.context() as patched:
+        patched.setattr(cluster, "code_version", lambda: "edited")
+        with pytest.raises(ClusterError, match=r"tcp://127\.0\.0\.1:\d+ runs .* this run has edited"):
+            study.records(RUNS)
+    with monkeypatch.context() as patched:
+        # pytest puts this module on the client's path alone, so it stands for a package that the worker lacks.
+        patched.setattr(cluster, "_check_worker", without_times)
+        with pytest.raises(ClusterError, match=r"cannot load this version of PPNW .*No module named"):
+            study.records(RUNS)
+    with monkeypatch.context() as patched:
+        patched.setattr(cluster, "dataset", lambda name: ppnw.leave_one_out(ppnw.load_dataset(name)).train)
+        with pytest.raises(ClusterError, match="another copy of movielens-small"):
+            study.records(RUNS[:1])
+    scheduler.scheduler.allowed_failures = 0
+    with pytest.raises(ClusterError, match="killed each worker"):
+        study.records([KillsEveryWorker(dataset=SAMPLE)])
+    assert not any(folders.cache.rglob("*.npz"))
+
+
+def test_a_worker_with_several_threads_is_refused():
+    threaded = LocalCluster(n_workers=1, threads_per_worker=2, memory_limit=0, **LOOPBACK)
+    with threaded, pytest.raises(runner.RunError, match="--nthreads 1"):
+        runner._check_cluster(threaded.scheduler_address)
+
+
+def test_a_cluster_without_workers_is_refused(scheduler, monkeypatch):
+    monkeypatch.setattr(cluster, "FIRST_WORKER_SECONDS", 0.1)
+    with pytest.raises(runner.RunError, match="No worker joined"):
+        runner._check_cluster(scheduler.scheduler_address)
+
+
+@pytest.mark.parametrize("form", ["tcp://127.0.0.1:{}", "127.0.0.1:port", "smoke://127.0.0.1:{}"])
+def test_an_address_without_a_scheduler_is_refused(form, monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        address = form.format(unanswered.getsockname()[1])
+        with pytest.raises(runner.RunError, match=f"No Dask scheduler answers at {address}"):
+            runner._check_cluster(address)
