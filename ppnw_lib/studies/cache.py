@@ -40,9 +40,10 @@ def code_version() -> str:
 
 
 def device_of(subject: Settings) -> str:
-    """The kind of device that ``subject`` or its parts train on."""
-    own = resolve_device(str(getattr(subject, "device", "cpu"))).type
-    return "cuda" if "cuda" in (own, *map(device_of, subject.parts())) else "cpu"
+    """The kind of device that ``subject`` trains on or, if it names none, that its parts do."""
+    if hasattr(subject, "device"):
+        return resolve_device(str(subject.device)).type
+    return "cuda" if "cuda" in map(device_of, subject.parts()) else "cpu"
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def main(arguments: list[str] | None = None) -> int:
             if mode == "full":
                 for folder in (folders.notebooks, folders.figures, folders.results):
                     remove_partial_files(folder)
-            workers = {"PPNW_JOBS": str(options.jobs), "PPNW_SCHEDULER": options.scheduler or ""}
+            workers = {"PPNW_JOBS": str(options.jobs or ""), "PPNW_SCHEDULER": options.scheduler or ""}
             os.environ.update(folders.environment() | workers, TQDM_DISABLE="1")
             for notebook, parameters in plan.items():
                 _execute(notebook, parameters, folders, publish=mode == "full")
@@ -99,7 +99,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--notebook", nargs="+", metavar="NN", help="only these notebooks, such as 03 06")
     parser.add_argument("--seeds", nargs="+", type=at_least(0), metavar="SEED", help="average tables over these seeds")
     where = parser.add_mutually_exclusive_group()
-    where.add_argument("--jobs", type=at_least(1), default=-1, help="processes to train in (default: one a core)")
+    where.add_argument("--jobs", type=at_least(1), help="processes to train in (default: one a core, or 2 on a GPU)")
     where.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster; see docs/cluster.md")
     add_reading(parser.add_argument_group("with --data: reading the file"))
     add_tuning(parser.add_argument_group("with --data: the lists"))

@@ -8,14 +8,15 @@ from collections.abc import Iterator, Sequence
 from joblib import Parallel, delayed, parallel_config
 
 from ppnw_lib.settings import Settings
-from ppnw_lib.studies.cache import Cache
+from ppnw_lib.studies.cache import Cache, device_of
 from ppnw_lib.studies.jobs import Job, Record
 
 
 def compute_records(jobs: Sequence[Job], cache: Cache) -> Iterator[tuple[int, Record]]:
     """Yield each job's position and record as it finishes.
 
-    They run on the cluster at ``PPNW_SCHEDULER``, or else on ``PPNW_JOBS`` processes, or else on every core.
+    They run on the cluster at ``PPNW_SCHEDULER``, or else on ``PPNW_JOBS`` processes, or else on every core
+    (two processes, if they share a GPU).
     """
     # Jobs with fewer parts go first: the others build on their models, and would only wait for them.
     order = sorted(range(len(jobs)), key=lambda position: _count_parts(jobs[position]))
@@ -24,7 +25,9 @@ def compute_records(jobs: Sequence[Job], cache: Cache) -> Iterator[tuple[int, Re
 
         yield from cluster_records(address, {position: jobs[position] for position in order}, cache)
         return
-    processes = int(os.environ.get("PPNW_JOBS", -1)) if len(jobs) > 1 else 1
+    # Every process on a GPU takes its own share of the card's memory.
+    default = 2 if any(device_of(job) == "cuda" for job in jobs) else -1
+    processes = int(os.environ.get("PPNW_JOBS") or default) if len(jobs) > 1 else 1
     with parallel_config("loky", initializer=exit_with_parent, initargs=(os.getpid(),)):
         parallel = Parallel(processes, batch_size=1, return_as="generator_unordered")
         yield from parallel(delayed(_numbered)(position, jobs[position], cache) for position in order)
