@@ -4,11 +4,14 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
+from ppnw_lib.data.prefetch import prefetch
 from ppnw_lib.errors import DataError
 
 # The columns of a table of examples. The negatives follow the positive. ORDER is how many steps from the
 # user the positive was found: 1 for their own items, more only for HOP-Rec's walks.
 USER, ORDER, POSITIVE = 0, 1, 2
+# How many rows ahead a shuffled row's place is fetched into the cache.
+_LOOKAHEAD = 32
 
 
 def positive_rows(positives: csr_array) -> np.ndarray:
@@ -85,6 +88,9 @@ def _fill_examples(
         slots[other] = row
     user, free = -1, 0
     for row, slot in enumerate(slots):
+        ahead = slots[min(row + _LOOKAHEAD, len(slots) - 1)] * examples.shape[1]
+        prefetch(examples, ahead)
+        prefetch(examples, ahead + examples.shape[1] - 1)
         if rows[row, USER] != user:
             user = rows[row, USER]
             free = _set_aside(pool, place, indices[indptr[user] : indptr[user + 1]])
