@@ -168,3 +168,17 @@ def test_no_test_rating_reaches_the_network_the_hulls_or_alpha(split, tmp_path, 
     # The test rows did differ, and no test item is a vertex of its user's hull.
     assert results[0]["rows"]["rmse"][0] != results[1]["rows"]["rmse"][0]
     assert (first.embedding_.unexpectedness(test["user_id"], test["item_id"]) > 0).all()
+
+
+def test_a_hybrid_over_a_hybrid_lists_exact_scores_the_same_every_time(split, embedding):
+    inner = ppnw.Unexpected(ppnw.SVD(), alpha=0.9, embedding=embedding)
+    model = ppnw.Unexpected(inner, alpha=0.5, embedding=embedding).fit(split.train)
+    lists = model.recommend()
+    assert model.score(lists["user_id"], lists["item_id"]) == pytest.approx(lists["score"].to_numpy(), abs=1e-5)
+    assert all(model.recommend().equals(lists) for _ in range(5))
+
+
+def test_tuning_a_hybrid_replaces_its_alpha(split, embedding):
+    tuned = ppnw.tune_unexpectedness(ppnw.Unexpected(ppnw.SVD(), embedding=embedding), split.train, trials=1).model
+    assert isinstance(tuned.model, ppnw.SVD)
+    assert tuned.embedding is embedding

@@ -34,7 +34,7 @@ def evaluate_ratings(
     split: Split,
     k: int = 10,
     *,
-    protocols: Sequence[Among] = PROTOCOLS,
+    protocols: Among | Sequence[Among] = PROTOCOLS,
     relevant: float = RELEVANT,
     embedding: NetworkEmbedding | None = None,
 ) -> pd.DataFrame:
@@ -53,9 +53,11 @@ def evaluate_ratings(
         The one space in which all lists are measured. By default that of the first ``Unexpected`` model, or
         else a new one.
     """
-    if not isinstance(models, Mapping) or not all(isinstance(model, Recommender) for model in models.values()):
+    if not (isinstance(models, Mapping) and models and all(isinstance(each, Recommender) for each in models.values())):
         raise TypeError('evaluate_ratings takes a dict of names and fitted models, such as {"SVD": model}.')
-    among = checked("protocols", protocols, tuple[Among, ...])
+    among = checked("protocols", [protocols] if isinstance(protocols, str) else protocols, tuple[Among, ...])
+    if not among:
+        raise ValueError(f"protocols must name at least one of {PROTOCOLS}.")
     measures = [RatingProtocol(split, among=name, k=k, relevant=relevant) for name in among]
     if checked("embedding", embedding, NetworkEmbedding | None) is None:
         own = (model.embedding_ for model in models.values() if _is_fitted_hybrid(model, split))

@@ -49,7 +49,10 @@ def tune_unexpectedness(
     the rest. Recall@k is over the whole catalogue, of the rows rated ``relevant`` or more, or of all held-out rows
     if there are no ratings. Gaussian processes for unexpectedness and for the loss of recall propose each alpha.
     If the model finds no held-out item at all, no loss can be measured, and alpha stays 0.
+    Given an ``Unexpected``, this chooses that model's own alpha anew.
     """
+    if isinstance(model, Unexpected):
+        embedding, model = embedding or model.embedding, model.model
     hybrid = Unexpected(model, embedding=embedding or NetworkEmbedding())
     checked("max_recall_loss", max_recall_loss, Share)
     checked("trials", trials, Count)

@@ -74,8 +74,7 @@ class NetworkEmbedding(Recommender, WithAttributes):
         return unit_rows(self.user_vectors_[user_idx]) @ unit_rows(self.item_vectors_).T
 
     def _fit(self, train: Interactions) -> None:
-        if not train.positive.any():
-            raise DataError("There is nothing to learn from: no row is positive. Check the ratings and min_rating.")
+        require_positives(train)
         links, rng = self.links(train), np.random.default_rng(self.seed)
         steps = transitions(
             train.positives,
@@ -122,6 +121,11 @@ class _Sentences:
     def __iter__(self) -> Iterator[list[str]]:
         for rows in row_slices(*self.walks.shape):
             yield from self.words[self.walks[rows]].tolist()
+
+
+def require_positives(train: Interactions) -> None:
+    if not train.positive.any():
+        raise DataError("There is nothing to learn from: no row is positive. Check the ratings and min_rating.")
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:

@@ -95,6 +95,7 @@ def _fill(
             size, similarity = max(np.float32(end - first), one), zero
             for place in range(width):
                 similarity += shared[place] / (sizes[place] + size - shared[place])
+            for place in range(width):
                 shared[place] = zero
             distances[row, column] = 1 - similarity / len(history)
 

@@ -28,7 +28,13 @@ class Hybrid(Reranker):
         return self._utility(self._relevance(self.model_.score_candidates(user_idx, item_idx), block), block, None)
 
     def score_block(self, block: Block, k: int) -> np.ndarray:
-        return self._utility(self._relevance(np.asarray(self.model_.score_block(block, k)), block), block, k)
+        return self._utility(self._block_relevance(block, k), block, k)
+
+    def _block_relevance(self, block: Block, k: int) -> np.ndarray:
+        base = self.model_
+        if isinstance(base, Hybrid):  # Its own lists are exact for k cells only, and any cell may rise here.
+            return self._relevance(base._utility(base._block_relevance(block, k), block, None), block)
+        return self._relevance(np.asarray(base.score_block(block, k)), block)
 
     def _histories(self, block: Block) -> tuple[csr_array, np.ndarray]:
         """A matrix of histories, and which of them belongs to each row of the block."""

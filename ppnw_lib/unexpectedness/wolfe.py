@@ -67,6 +67,7 @@ def hull_of(points: np.ndarray, members: np.ndarray) -> Hull:
             squared_norm = 0.0
             for f in range(width):
                 vertices[j, f] /= largest
+            for f in range(width):
                 squared_norm += vertices[j, f] ** 2
             squared_norms[j], longest = squared_norm, max(longest, squared_norm)
         shrink = 1 / math.sqrt(longest)
@@ -99,6 +100,8 @@ def distance_to(hull: Hull, point: np.ndarray, floor: float) -> float:
     count, length = len(vertices), 0.0
     for f in range(len(query)):
         query[f] = (point[f] - centre[f]) / radius
+    # A loop that both stores and sums is vectorised or not by where its arrays lie, which changes the last digit.
+    for f in range(len(query)):
         length += query[f] ** 2
     if not length < TOLERANCE**-2:  # Seen from here the hull is one point, to within the tolerance.
         length = 0.0

@@ -8,7 +8,7 @@ from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.models.ranking import row_slices
 from ppnw_lib.models.recommender import Recommender
 from ppnw_lib.settings import Count, Share, Whole
-from ppnw_lib.unexpectedness.embedding import unit_rows
+from ppnw_lib.unexpectedness.embedding import require_positives, unit_rows
 from ppnw_lib.unexpectedness.extras import extra
 
 
@@ -40,6 +40,7 @@ class Auralist(Recommender):
             raise ValueError("Auralist's diversity and declustering must not sum to more than 1.")
 
     def _fit(self, train: Interactions) -> None:
+        require_positives(train)
         lda = extra("sklearn.decomposition").LatentDirichletAllocation(
             self.topics, max_iter=self.epochs, max_doc_update_iter=20, random_state=self.seed
         )
