@@ -31,7 +31,7 @@ def plot_comparisons(results: Mapping[tuple[str, str], dict[str, Any]], objectiv
     for (dataset, protocol), result in results.items():
         axis = axes[protocols.index(protocol) * len(datasets) + datasets.index(dataset)]
         _draw(axis, result, objective)
-        axis.set_title(f"{dataset_title(dataset, result['data'])}\n{result['protocol']}")
+        axis.set_title(f"{dataset_title(dataset, result['data'])}\n{result['protocol']}", fontsize=9)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
 
