@@ -37,7 +37,7 @@ def plot_tradeoff(table: pd.DataFrame, accuracy: str = "HR@10") -> Figure:
     handles = [axes[0].plot([], [], linestyle="", label=label, **style)[0] for label, style in styles.items()]
     if has_paper:
         handles += axes[0].plot([], [], "o", color="0.3", markerfacecolor="white", label="hollow: the paper")
-    figure.legend(handles=handles, loc="outside lower center", ncols=max(3, 2 * len(datasets)))
+    figure.legend(handles=handles, loc="outside lower center", ncols=3 if len(datasets) == 1 else 4 * len(datasets) - 4)
     return figure
 
 
