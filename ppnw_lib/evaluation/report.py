@@ -48,20 +48,24 @@ def evaluate(
         isinstance(model, Recommender | pd.DataFrame) for model in models.values()
     ):
         raise TypeError('evaluate takes a dict of names and fitted models or frames of lists, such as {"GMF": model}.')
+    if not models:
+        raise ValueError("There is nothing to evaluate: the dict of models is empty.")
     if baseline is not None and baseline not in models:
         raise ValueError(f"baseline must be one of {list(models)}; got {baseline!r}.")
     protocol = Protocol(split, k=k, sampled_negatives=sampled_negatives, seed=seed)
-    estimates = {name: _estimate(model, protocol) for name, model in models.items()}
+    # The SacrificeRatios need intervals too.
+    resample = intervals or baseline is not None
+    estimates = {name: _estimate(model, protocol, resample) for name, model in models.items()}
     base = None if baseline is None else estimates[baseline]
     rows = {name: report_row(estimate, base, protocol) for name, estimate in estimates.items()}
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
     return table if intervals else table.loc[:, ~table.columns.str.endswith(("_low", "_high"))]
 
 
-def _estimate(model: Recommender | pd.DataFrame, protocol: Protocol) -> Estimate:
+def _estimate(model: Recommender | pd.DataFrame, protocol: Protocol, resample: bool) -> Estimate:
     if isinstance(model, pd.DataFrame):
-        return Estimate.of_lists(*served_lists(model, protocol))
-    return Estimate.of_lists(protocol.lists(model), protocol)
+        return Estimate.of_lists(*served_lists(model, protocol), resample=resample)
+    return Estimate.of_lists(protocol.lists(model), protocol, resample=resample)
 
 
 def report_row(estimate: Estimate, base: Estimate | None, protocol: Protocol) -> dict[str, Any]:

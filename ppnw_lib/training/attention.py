@@ -14,8 +14,9 @@ import torch
 from numba import njit
 from torch import Tensor
 
+from ppnw_lib.data.prefetch import prefetch
 from ppnw_lib.training.devices import is_host
-from ppnw_lib.training.intrinsics import fast_exp, prefetch, stack_floats
+from ppnw_lib.training.intrinsics import fast_exp, stack_floats
 from ppnw_lib.training.neighbourhoods import NOBODY
 from ppnw_lib.training.network import rows_at
 from ppnw_lib.training.rows import add_scaled, clear, copy, dot, row_of

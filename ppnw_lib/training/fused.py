@@ -13,11 +13,12 @@ import torch
 from numba import njit
 from torch import Tensor
 
+from ppnw_lib.data.prefetch import prefetch
 from ppnw_lib.data.sampling import ORDER, POSITIVE, USER
 from ppnw_lib.novelty.weights import Weighting
 from ppnw_lib.training.devices import is_host
 from ppnw_lib.training.examples import weighed
-from ppnw_lib.training.intrinsics import fast_exp, prefetch, stack_floats
+from ppnw_lib.training.intrinsics import fast_exp, stack_floats
 from ppnw_lib.training.loop import LONGEST_SGD_STEP
 from ppnw_lib.training.losses import BPR, GradedBPR, Loss
 from ppnw_lib.training.network import DotProduct, Network

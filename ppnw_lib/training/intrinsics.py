@@ -1,4 +1,4 @@
-"""Three things that the fused loop needs and numba has no word for."""
+"""Two things that the fused loop needs and numba has no word for."""
 
 from typing import Any
 
@@ -17,21 +17,6 @@ def stack_floats(typing_context: Any, count: Any) -> Any:
         return cgutils.alloca_once(builder, ir.FloatType(), size=count.literal_value)
 
     return types.CPointer(types.float32)(count), generate
-
-
-@intrinsic
-def prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
-    """Ask the CPU to fetch the cache line of a contiguous array's element, given by its flat offset."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        for_writing, keep_close, is_data = (cgutils.int32_t(flag) for flag in (1, 3, 1))
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, for_writing, keep_close, is_data])
-
-    return types.void(array, offset), generate
 
 
 @njit(inline="always")
