@@ -16,4 +16,4 @@ dependencies:
   - pip
   # pip adds the project and whatever else pyproject.toml asks for.
   - pip:
-      - --editable .[notebooks,unexpectedness,test]
+      - --editable .[notebooks,unexpectedness,cluster,test]

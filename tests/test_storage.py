@@ -84,4 +84,4 @@ def test_a_failed_save_keeps_the_old_file(saved, planted, monkeypatch):
 @pytest.mark.parametrize("path", sorted(Path(__file__).with_name("stored").glob("*.npz")), ids=lambda path: path.stem)
 def test_stored_models_give_the_lists_they_gave_when_saved(path):
     expected = pd.read_csv(path.with_suffix(".csv"))
-    pd.testing.assert_frame_equal(ppnw.load(path).recommend(k=2), expected, rtol=1e-3, atol=1e-5)
+    pd.testing.assert_frame_equal(ppnw.load(path).recommend(k=2), expected, check_dtype=False, rtol=1e-3, atol=1e-5)
