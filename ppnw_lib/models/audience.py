@@ -1,7 +1,7 @@
 """Who a call of ``recommend`` is for and what they may get, turned from ids into indices."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -53,6 +53,15 @@ class Audience:
             if not _is_pairs(history):
                 raise DataError("history must be Interactions, or a frame with the columns user_id and item_id.")
             history = Interactions.from_frame(history) if len(history) else train.take(np.arange(0))
+        users = list(users) if isinstance(users, Iterator) else users
+        # The usual request, for known users as they were trained, is spared the encoding and merging below.
+        if history is None and (users is not None or candidates is None):
+            user_idx = np.arange(train.n_users) if users is None else pd.unique(train.users.find(users))
+            if (user_idx != UNKNOWN).all():
+                ids, seen = Ids(train.users.values[user_idx], "user"), train.seen[user_idx]
+                liked = seen if train.positives is train.seen else train.positives[user_idx]
+                return cls(ids, train.items, user_idx, seen, liked, np.zeros(len(ids), bool))
+
         ids = _asked_for(users, candidates, train if history is None else history)
         user_idx = train.users.find(ids.values)
         if not welcome_unknown:

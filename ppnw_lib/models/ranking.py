@@ -5,14 +5,18 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
+
+from ppnw_lib.models.top_k import EMPTY, top_of_products, top_of_scores
 
 #: The most (user, item) cells scored at once. No step builds a larger users-by-items matrix.
 BLOCK_CELLS = 2**22
-EMPTY = -1
-# Up to this length, inserting into a list is faster than sorting.
-_SHORT_LIST = 100
+# With fewer users, or fewer items for each place in a list, scoring a block is as quick as ``product_lists``.
+_FEWEST_USERS, _ITEMS_A_PLACE = 16, 100
+_NOT_FINITE = (
+    "The model gave scores that are NaN or infinite, which cannot be ranked. "
+    "If it was trained by gradient descent, lower the learning rate."
+)
 
 
 class Lists(NamedTuple):
@@ -56,11 +60,10 @@ class Block:
         if scores.shape != self.eligible.shape:
             raise ValueError(f"Expected scores of shape {self.eligible.shape}; the model gave {scores.shape}.")
         scores = np.ascontiguousarray(scores, dtype=np.float32 if scores.dtype == np.float32 else np.float64)
-        require_finite(scores)
         held_out = np.zeros((0, 0), bool) if self._held_out is None else self._held_out
-        columns = np.full((len(scores), k), EMPTY, np.int32)
-        fill = _fill_top if k <= _SHORT_LIST else _fill_sorted
-        fill(columns, scores, self.eligible, held_out)
+        columns = top_of_scores(scores, np.ascontiguousarray(self.eligible), held_out, k)
+        if columns is None:
+            raise ValueError(_NOT_FINITE)
         return columns
 
     def narrowed(self, columns: np.ndarray) -> "Block":
@@ -82,12 +85,23 @@ def top_lists(
     return Lists(users, items, scores)
 
 
+def product_lists(
+    users: np.ndarray, k: int, queries: np.ndarray, items: np.ndarray, hidden: csr_array, held_out: csr_array | None
+) -> Lists | None:
+    """``top_lists`` for the scores ``queries @ items.T``, or None where blocks are the better way."""
+    if len(users) < _FEWEST_USERS or len(items) < _ITEMS_A_PLACE * k:
+        return None
+    # Under this bound every score is finite. Blocks check each score, and so deal with the rest.
+    if not float(np.abs(queries).max()) * float(np.abs(items).max()) * items.shape[1] < 1e38:
+        return None
+    held_out = csr_array(hidden.shape) if held_out is None else held_out
+    columns, scores = top_of_products(queries, items, hidden, held_out, k)
+    return Lists(users, columns, np.where(columns == EMPTY, 0, scores).astype(float))
+
+
 def require_finite(scores: np.ndarray) -> None:
     if not np.isfinite(scores).all():
-        raise ValueError(
-            "The model gave scores that are NaN or infinite, which cannot be ranked. "
-            "If it was trained by gradient descent, lower the learning rate."
-        )
+        raise ValueError(_NOT_FINITE)
 
 
 def row_slices(n_rows: int, width: int) -> Iterator[slice]:
@@ -109,8 +123,8 @@ def blocks(
     """
     if candidates is None:
         for rows in row_slices(len(users), hidden.shape[1]):
-            losers = None if held_out is None else held_out[rows].astype(bool).toarray()
-            eligible = ~hidden[rows].astype(bool).toarray()
+            losers = None if held_out is None else _marked(held_out[rows], True)
+            eligible = _marked(hidden[rows], False)
             if allowed is not None:
                 eligible &= allowed
             yield np.arange(len(users))[rows], Block(users[rows], None, eligible, losers)
@@ -136,45 +150,8 @@ def blocks(
         yield positions, Block(users[positions], items, eligible, marks > 1)
 
 
-def _fill_sorted(columns: np.ndarray, scores: np.ndarray, eligible: np.ndarray, held_out: np.ndarray) -> None:
-    last = min(columns.shape[1], scores.shape[1]) - 1
-    for row in range(len(scores)):
-        costs = np.where(eligible[row], -scores[row], np.inf)
-        found = np.flatnonzero(eligible[row] & (costs <= np.partition(costs, last)[last]))
-        best = found[np.lexsort((held_out[row, found], costs[found]) if len(held_out) else (costs[found],))][: last + 1]
-        columns[row, : len(best)] = best
-
-
-_STRIDE = 64
-
-
-@njit(cache=True, nogil=True)
-def _fill_top(columns: np.ndarray, scores: np.ndarray, eligible: np.ndarray, held_out: np.ndarray) -> None:
-    k = columns.shape[1]
-    best = np.empty(k, scores.dtype)
-    loses = np.empty(k, np.bool_)
-    for row in range(len(scores)):
-        best[:] = -np.inf
-        for start in range(0, scores.shape[1], _STRIDE):
-            # Few stretches hold a contender, and counting them is one vectorised pass.
-            stretch, cut, contenders = scores[row, start : start + _STRIDE], best[k - 1], np.int32(0)
-            for offset in range(len(stretch)):
-                contenders += np.int32(stretch[offset] >= cut)
-            if contenders == 0:
-                continue
-            for offset in range(len(stretch)):
-                score, column = stretch[offset], start + offset
-                if score < cut or not eligible[row, column]:
-                    continue
-                is_held_out = len(held_out) > 0 and held_out[row, column]
-                place = k
-                while place > 0 and (
-                    score > best[place - 1] or (score == best[place - 1] and loses[place - 1] and not is_held_out)
-                ):
-                    place -= 1
-                    if place + 1 < k:
-                        best[place + 1], loses[place + 1] = best[place], loses[place]
-                        columns[row, place + 1] = columns[row, place]
-                if place < k:
-                    best[place], loses[place], columns[row, place] = score, is_held_out, column
-                    cut = best[k - 1]
+def _marked(pairs: csr_array, mark: bool) -> np.ndarray:
+    """A dense matrix with ``mark`` at the pairs, and its opposite elsewhere."""
+    cells = np.full(pairs.shape, not mark)
+    cells[pairs.nonzero()] = mark
+    return cells

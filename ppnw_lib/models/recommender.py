@@ -17,7 +17,7 @@ from ppnw_lib.files import PathLike
 from ppnw_lib.models import storage
 from ppnw_lib.models.audience import Audience
 from ppnw_lib.models.neighbours import nearest_users
-from ppnw_lib.models.ranking import EMPTY, Block, Lists, blocks, require_finite, row_slices, top_lists
+from ppnw_lib.models.ranking import EMPTY, Block, Lists, blocks, product_lists, require_finite, row_slices, top_lists
 from ppnw_lib.settings import Count, Settings, checked
 
 #: How many similar training users stand in for a supplied history.
@@ -94,13 +94,15 @@ class Recommender(Settings):
 
         def lists_of(rows: np.ndarray, score: Callable[[Block, int], np.ndarray]) -> Lists:
             own = None if limits.candidates is None else limits.candidates[rows]
+            if limits.allowed is None and not (supplied | no_history)[rows].any():
+                return self._rank(user_idx[rows], k, limits.hidden[rows], own)
             parts = blocks(user_idx[rows], limits.hidden[rows], own, allowed=limits.allowed)
             if supplied[rows].any():
                 parts = ((at, replace(part, history=audience.liked[rows[at]])) for at, part in parts)
             return top_lists(user_idx[rows], k, parts, score)
 
         items, scores = np.empty((len(user_idx), k), np.int32), np.empty((len(user_idx), k))
-        for group in (~no_history & ~supplied, supplied, no_history):
+        for group in filter(np.any, (~no_history & ~supplied, supplied, no_history)):
             score = self._score_by_popularity if group is no_history else self.score_block
             _, items[group], scores[group] = lists_of(np.flatnonzero(group), score)
         rows, places = np.nonzero(items != EMPTY)
@@ -141,9 +143,7 @@ class Recommender(Settings):
     ) -> Lists:
         """``recommend`` on indices. The matrices have a row for each of ``user_idx``; ``held_out`` loses ties."""
         k = min(checked("k", k, Count), self.train.n_items)
-        return top_lists(
-            user_idx, k, blocks(user_idx, self.train.seen[user_idx], candidates, held_out), self.score_block
-        )
+        return self._rank(user_idx, k, self.train.seen[user_idx], candidates, held_out)
 
     def _fit(self, train: Interactions) -> None:
         raise NotImplementedError
@@ -177,6 +177,23 @@ class Recommender(Settings):
         if block.items is None:
             return self.score_catalogue(block.users)
         return self.score_candidates(block.users, block.items)
+
+    def _vectors(self, user_idx: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """Float32 vectors of these users and of all items, if the scores are their inner products."""
+        return None
+
+    def _rank(
+        self,
+        user_idx: np.ndarray,
+        k: int,
+        hidden: csr_array,
+        candidates: csr_array | None,
+        held_out: csr_array | None = None,
+    ) -> Lists:
+        # A subclass from elsewhere may score in its own way, which the vectors would miss.
+        vectors = self._vectors(user_idx) if candidates is None and self.is_built_in() else None
+        lists = vectors and product_lists(user_idx, k, *vectors, hidden, held_out)
+        return lists or top_lists(user_idx, k, blocks(user_idx, hidden, candidates, held_out), self.score_block)
 
     @contextmanager
     def _fitting(self, train: Interactions) -> Iterator[None]:
