@@ -1,15 +1,12 @@
-"""RecBole's side of recbole_comparison.py, which runs this in RecBole's environment and in a scratch folder.
-
-It trains on data/train/train.inter, and prints as JSON the CPU seconds of an epoch, extrapolated from a few batches.
-"""
+"""Prints the CPU seconds of an epoch of a RecBole model at each batch size, extrapolated from a few batches."""
 
 import json
 import sys
 import time
 from itertools import islice
+from pathlib import Path
 
-import recbole
-import torch
+import numpy as np
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.trainer import Trainer
@@ -18,7 +15,7 @@ from recbole.utils import get_model
 EVERY_ROW_TRAINS = {"split": {"RS": [1, 0, 0]}, "group_by": "none", "order": "RO", "mode": "full"}
 
 
-def time_batches(name: str, settings: dict, batches_by_size: list[list[int]]) -> list[dict]:
+def time_batches(name: str, settings: dict, batches_by_size: list[list[int]]) -> list[float]:
     fixed = {"data_path": "data", "use_gpu": False, "eval_args": EVERY_ROW_TRAINS}
     config = Config(model=name, dataset="train", config_dict=fixed | settings)
     loader, _, _ = data_preparation(config, create_dataset(config))
@@ -33,12 +30,12 @@ def time_batches(name: str, settings: dict, batches_by_size: list[list[int]]) ->
         started = time.process_time()
         trainer._train_epoch(islice(batches, count), 0)
         seconds = time.process_time() - started
-        runs.append(
-            {"size": size, "batches": count, "epoch_seconds": seconds * len(loader.dataset) / (count * resized.step)}
-        )
+        runs.append(seconds * len(loader.dataset) / (count * resized.step))
     return runs
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    print(json.dumps({"version": recbole.__version__, "runs": time_batches(*json.load(sys.stdin))}))
+    rows = Path("data/train/train.inter")
+    rows.parent.mkdir(parents=True)
+    np.savetxt(rows, np.load("pairs.npy"), "%d", "\t", header="user_id:token\titem_id:token", comments="")
+    print(json.dumps(time_batches(*json.load(sys.stdin))))

@@ -1,0 +1,1 @@
+"""Timings of every feature beside its fastest peers. See ``python -m benchmarks --help``."""
