@@ -161,3 +161,11 @@ def test_help_loads_nothing_heavy_and_states_the_librarys_defaults():
     assert "numpy" not in ran.stderr
     for value in ppnw.NovelRecommender().settings().values():
         assert f"(default: {value})" in " ".join(ran.stdout.split())
+
+
+def test_a_reused_model_writes_ids_in_the_new_files_type(run):
+    export = pd.DataFrame({"user": [1, 1, 2, 2, 3], "item": [10, 20, 20, 30, 10]})
+    ppnw.MostPopular().fit(ppnw.Interactions.from_frame(export.astype(str).add_suffix("_id"))).save("text.npz")
+    export.to_parquet("new.parquet")
+    run("new.parquet --model text.npz -o lists.parquet")
+    assert pairs_of(pd.read_parquet("lists.parquet")) == {(1, 30), (2, 10), (3, 20), (3, 30)}

@@ -403,3 +403,31 @@ def test_a_list_of_users_is_not_taken_for_items(tmp_path):
     (tmp_path / "ids.txt").write_text("user_id\n1\n")
     with pytest.raises(ppnw.DataError, match="one item id a line"):
         read_ids(tmp_path / "ids.txt", "item")
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+@pytest.mark.parametrize("closed_in", [3, 40])
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path, separator, closed_in):
+    titles = {2: '"Heroes (remastered', closed_in: 'Blue Monday 12"'}
+    rows = [["user", "item", "title"], *([f"u{n}", f"i{n}", titles.get(n, "x")] for n in range(50))]
+    (tmp_path / "a.csv").write_text("".join(separator.join(row) + "\n" for row in rows))
+    with pytest.raises(ppnw.DataError, match=f"Row 4 .* next {closed_in - 2} lines"):
+        ppnw.read_interactions(tmp_path / "a.csv")
+
+
+def test_prose_with_line_breaks_and_commas_is_one_cell(tmp_path):
+    (tmp_path / "a.csv").write_text('user,item,review\n1,a,"Good.\nLong, dark, odd."\n2,b,fine\n')
+    assert len(ppnw.read_interactions(tmp_path / "a.csv")) == 2
+
+
+def test_a_flag_in_another_language_is_read_or_refused():
+    export = pd.DataFrame({"user": [1, 1, 2], "item": list("aba"), "liked": ["WAHR", "FALSCH", "FALSCH"]})
+    assert ppnw.read_interactions(export).positive.tolist() == [True, False, False]
+    with pytest.raises(ppnw.DataError, match="'liked' holds 'ja', 'nein'"):
+        ppnw.read_interactions(export.assign(liked=["ja", "nein", "nein"]))
+
+
+def test_a_pair_with_a_blank_user_is_refused(tmp_path):
+    (tmp_path / "block.csv").write_text("user_id,item_id\n1,5\n,296\n")
+    with pytest.raises(ppnw.DataError, match="blank in row 3"):
+        read_ids(tmp_path / "block.csv", "item")

@@ -132,3 +132,17 @@ def test_served_lists_are_measured_as_served():
         ppnw.evaluate(served.assign(rank="first"), split)
     with pytest.raises(ValueError, match="sampled"):
         ppnw.evaluate(served, split, sampled_negatives=100)
+
+
+def test_a_supplied_dislike_takes_back_a_trained_like():
+    model = ppnw.EASE(regularization=1).fit(interactions_of({1: "ac", 2: "ab", 3: "cd", 4: "ab", 5: "cd"}))
+    for returned, best in (("a", "d"), ("c", "b")):
+        lists = model.recommend(k=1, history=frame_of({1: returned}).assign(rating=0))
+        assert lists["item_id"].tolist() == [best]
+
+
+@pytest.mark.parametrize("wrap", [ppnw.PopularityRescaled, ppnw.FiveD, ppnw.Unexpected, ppnw.CalibratedSelection])
+@pytest.mark.parametrize("base", [ppnw.NovelRecommender(), ppnw.PRA(ppnw.EASE())])
+def test_a_method_that_orders_whole_lists_cannot_lend_its_scores(wrap, base):
+    with pytest.raises(ValueError, match="orders whole lists"):
+        wrap(base)

@@ -3,6 +3,7 @@
 import argparse
 import sys
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,8 @@ def recommend(options: argparse.Namespace) -> None:
     lists = model.recommend(k=k, history=data if is_reused else None, **serving)
     if lists.empty:
         raise DataError("No user has an item left to recommend, so nothing was written. See --allow-seen.")
+    if is_reused:
+        lists = _typed_like(data, lists)
     write_lists(lists, output)
     for line in _cost(model, options) + _shortfalls(lists, len(users), k):
         print(line)
@@ -108,6 +111,16 @@ def _serving(options: argparse.Namespace, items: Ids) -> dict[str, Any]:
         what = counted(known, "pair") + " of user and item" if "user_id" in rows else counted(known, "item")
         print(f"{name.capitalize()}ed: {what}.")
     return serving
+
+
+def _typed_like(data: Interactions, lists: pd.DataFrame) -> pd.DataFrame:
+    """Give the ids this file's types, where that changes none, so that the lists join back to it."""
+    for name, ids in (("user_id", data.users), ("item_id", data.items)):
+        text = lists[name].astype("str")
+        with suppress(ValueError, OverflowError):
+            typed = text if ids.values.dtype == object else text.astype(ids.values.dtype)
+            lists = lists.assign(**{name: typed}) if typed.astype("str").equals(text) else lists
+    return lists
 
 
 def _cost(model: Any, options: argparse.Namespace) -> list[str]:

@@ -125,6 +125,14 @@ class Columns:
         if found := ratings + [place for place in named(_ACTION) if place in telling]:
             return _only(found, "rating", names)
 
+        for place in named(_ACTION):
+            values = candidates[place].dropna().unique() if np.isinf(numbers[place]).any() else []
+            if len(values) == 2 and not _follows_an_id(candidates[place], ids):
+                raise DataError(
+                    f"The column {names[place]!r} holds {first_few(list(values))}, and it is not clear which is a "
+                    f"like. Write them as 1 and 0 or, if every row is a like, pass {without('rating')}."
+                )
+
         telling = [place for place in telling if not _follows_an_id(candidates[place], ids)]
         if found := [place for place in named(_AMOUNT) if place in telling]:
             return _only(found, "rating", names)
@@ -216,5 +224,5 @@ def _marks_dislikes(numbers: np.ndarray) -> bool:
 
 def _follows_an_id(cells: pd.Series, ids: pd.DataFrame) -> bool:
     """Whether a column is a property of the user or of the item, and so says nothing about the pair."""
-    groups = (cells.groupby(column.array) for _, column in ids.items())
+    groups = (cells.groupby(pd.factorize(column)[0]) for _, column in ids.items())
     return any(group.ngroups < len(cells) / 2 and group.nunique(dropna=False).max() == 1 for group in groups)

@@ -10,7 +10,9 @@ from ppnw_lib.data.wording import option, refuse_cells, without
 
 Decimal = Literal[".", ","] | None
 
-YES, NO = ["true", "yes", "y", "t"], ["false", "no", "n", "f"]
+# A spreadsheet writes its booleans in the language it runs in.
+YES = ["true", "yes", "y", "t", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"]
+NO = ["false", "no", "n", "f", "falsch", "faux", "falso", "onwaar"]
 #: What stands for "no value" in a column of numbers or times. In a column of ids, these are ids.
 _BLANKS = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "0000-00-00", "0000-00-00 00:00:00"]
 _SPELLING = {

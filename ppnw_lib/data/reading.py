@@ -128,7 +128,13 @@ def read_ids(path: PathLike, role: Literal["user", "item"], **options: Any) -> p
                 raise DataError(f"Expected one {role} id a line, or a column {role}_id; got {first_few(table.names)}.")
             table, places = _open(path, usual, [role], None, options.get("encoding")), {f"{role}_id": 0}
         cells = table.load(sorted(places.values()))[list(places.values())].set_axis(list(places), axis=1)
-    return cells[(cells.astype("str").fillna("").apply(lambda column: column.str.strip()) != "").all(axis=1)]
+        filled = cells.astype("str").fillna("").apply(lambda column: column.str.strip()) != ""
+        if half_filled := cells.index[filled.any(axis=1) != filled.all(axis=1)].tolist():
+            raise DataError(
+                f"A user or an item is blank in {at_rows(half_filled)}. For items that hold for everyone, "
+                "give a file without a user column."
+            )
+    return cells[filled.all(axis=1)]
 
 
 def _open(

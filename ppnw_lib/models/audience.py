@@ -34,7 +34,7 @@ class Audience:
     #: Training rows and supplied ones together.
     seen: csr_array
     liked: csr_array
-    #: Who was supplied with a positive that the training data lacks.
+    #: Whose positives the supplied rows changed.
     has_new_rows: np.ndarray
 
     @classmethod
@@ -75,9 +75,11 @@ class Audience:
         liked = trained
         if history is not None:
             rows = history.to_frame()
-            seen = seen.maximum(_pairs(rows, ids, train.items, "history rows"))
-            liked = trained.maximum(_pairs(rows[history.positive], ids, train.items))
-        has_new_rows = np.diff(liked.indptr) > np.diff(trained.indptr)
+            supplied = _pairs(rows, ids, train.items, "history rows")
+            seen = seen.maximum(supplied)
+            # A supplied row is the later one, so it can take back a like.
+            liked = trained - trained.multiply(supplied) + _pairs(rows[history.positive], ids, train.items)
+        has_new_rows = np.diff((liked != trained).indptr) > 0
         return cls(_as_in_training(ids, user_idx, train.users), train.items, user_idx, seen, liked, has_new_rows)
 
     def limits(self, candidates: pd.DataFrame | None, allow: Any, block: Any, *, allow_seen: bool) -> Limits:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,9 @@ class Recommender(Settings):
     that needs the whole candidate list also fills in ``score_block``. These hooks see only indices of the
     training data.
     """
+
+    #: False for a method that orders whole lists, so that ``score`` is only its base model's.
+    scores_decide_lists: ClassVar[bool] = True
 
     def fit(self, train: Interactions) -> Self:
         """Learn from training data, afresh."""

@@ -44,6 +44,8 @@ class CalibratedSelection(Reranker):
         The places that the dial fills. A longer list goes on with the likeliest other items, scored ln p.
     """
 
+    scores_decide_lists = False
+
     blend: tuple[Recommender, ...] = ()
     dial: NonNegative = 0.001
     objective: Objective = "novelty"

@@ -30,6 +30,8 @@ class FiveD(Reranker):
         The accuracy filter passes items at or above this quantile of the user's scores.
     """
 
+    scores_decide_lists = False
+
     variant: Literal["pop", "rr_acc"] = "pop"
     filter_quantile: Share = 0.9
 

@@ -21,6 +21,8 @@ class PRA(Reranker):
     A listed item's score only says its place: k for the first, down to 1.
     """
 
+    scores_decide_lists = needs_scores = False
+
     alternatives: Count = 25
     max_steps: Count = 25
     sample_size: Count = 10

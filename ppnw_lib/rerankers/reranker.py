@@ -1,6 +1,7 @@
 """Base of the re-rankers."""
 
 from dataclasses import field
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,6 +18,16 @@ class Reranker(Recommender):
     """
 
     model: Recommender = field(kw_only=False)
+    #: Whether this computes with the base model's scores, and not just with their order.
+    needs_scores: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.needs_scores and not self.model.scores_decide_lists:
+            raise ValueError(
+                f"{type(self).__name__} needs a score for each item, and {type(self.model).__name__} orders whole "
+                "lists instead. Give it a model, such as GMF or EASE."
+            )
 
     def _fit(self, train: Interactions) -> None:
         self.model_ = fit_part(self.model, train)

@@ -25,7 +25,7 @@ _PACKAGE = Path(__file__).parents[1]
 _PRESENTATION = (
     "plots",
     "cli",
-    *(f"studies/{name}.py" for name in ("tables", "scorecard", "runner", "arguments", "kernel")),
+    *(f"studies/{name}.py" for name in ("tables", "scorecard", "runner", "arguments", "kernel", "report")),
 )
 
 

@@ -23,11 +23,11 @@ from ppnw_lib.data.datasets import LOADERS, SAMPLE
 from ppnw_lib.data.wording import counted, for_command_line
 from ppnw_lib.errors import DataError, DataWarning
 from ppnw_lib.files import atomic_path, write_text
-from ppnw_lib.plots.report import as_report
 from ppnw_lib.studies.arguments import READING, TUNING, add_reading, add_tuning, at_least, given
 from ppnw_lib.studies.folders import Folders, remove_partial_files
 from ppnw_lib.studies.inputs import load_inputs
 from ppnw_lib.studies.kernel import kernel_options
+from ppnw_lib.studies.report import as_report
 
 
 class RunError(Exception):

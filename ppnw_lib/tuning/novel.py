@@ -53,6 +53,8 @@ class NovelRecommender(Recommender):
         which is true if the whole interval is over the budget. ``None`` if it could not tell.
     """
 
+    scores_decide_lists = False
+
     max_accuracy_loss: _Budget = 0.02
     objective: Objective = "novelty"
     k: Count = 10

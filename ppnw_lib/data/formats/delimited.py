@@ -1,11 +1,13 @@
 """CSV and TSV. Arrow reads a regular file; Python's slower parser reads an irregular one, and says what is wrong."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
@@ -16,6 +18,9 @@ from ppnw_lib.data.formats.table import HEAD_ROWS, Header, Row, Table, arrow_fra
 from ppnw_lib.data.formats.text import ENCODING_ADVICE, TextFile
 from ppnw_lib.errors import DataError
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 
 @dataclass(frozen=True)
 class _Dialect:
@@ -25,7 +30,7 @@ class _Dialect:
     #: Whether quotes enclose cells. If not, they are text like any other.
     quoted: bool = True
 
-    def rows(self, lines: Iterable[str], *, strict: bool = False) -> Iterator[list[str]]:
+    def rows(self, lines: Iterable[str], *, strict: bool = False) -> "Reader":
         quote = '"' if self.quoted else None
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=self.padded, quotechar=quote, strict=strict)
 
@@ -98,14 +103,30 @@ def _regular(file: TextFile, dialect: _Dialect, header: Header, places: list[int
     return arrow_frame(table, places, header.skip + 1)
 
 
+def _holds_rows(row: list[str], dialect: _Dialect, width: int) -> bool:
+    """Whether a row's line breaks come from two stray quotes, which made one cell of all the rows between them."""
+    # In prose a space follows a comma, so those are not counted.
+    separator = re.compile(re.escape(dialect.separator) + ("" if dialect.padded else "(?! )"))
+    later_lines = dialect.separator.join(row).splitlines()[1:]
+    like_rows = [len(separator.findall(line)) == width - 1 for line in later_lines]
+    # The last line of a first cell has all the row's other cells after it, and so proves nothing.
+    evidence = like_rows[:-1] if re.search("[\r\n]", row[0]) else like_rows
+    return 2 * sum(evidence) > len(evidence)
+
+
 def _checked_rows(file: TextFile, dialect: _Dialect, header: Header, last_used: int) -> Iterator[Row]:
     width, number, separator = len(header.names), header.skip, dialect.separator
     with file.text() as text:
         # The rows above the data are not held to the rules of quoting.
         list(islice(dialect.rows(text), header.skip))
         try:
-            for row in dialect.rows(text, strict=True):
-                number += 1
+            reader, lines_read = dialect.rows(text, strict=True), 0
+            for row in reader:
+                if reader.line_num > lines_read + 1 and _holds_rows(row, dialect, width):
+                    raise csv.Error(
+                        f"it takes in the next {reader.line_num - lines_read - 1:,} lines, which look like rows"
+                    )
+                number, lines_read = number + 1, reader.line_num
                 # A row may lack cells that are not used. A lone cell is a remark, and is dropped for its blank id.
                 if len(row) != width and "".join(row[width:] if len(row) > last_used else row[1:]).strip():
                     cause = (

@@ -27,6 +27,8 @@ class DPP(Reranker):
     from 0 to 1 over the user's best ``shortlist`` items. A listed item's score only says its place.
     """
 
+    scores_decide_lists = False
+
     model: Recommender = field(default_factory=SVD, kw_only=False)
     theta: Annotated[float, Bound(lambda value: 0 <= value < 1, "a number from 0 up to, but not, 1")] = 0.7
     shortlist: Count = 100
