@@ -51,7 +51,7 @@ def implicit_bpr(**settings: Any) -> BayesianPersonalizedRanking:
 def bpr(name: str) -> Iterator[Measure]:
     """Whole fits of equally many triples, with set-up, sampling and weights included."""
     data, negatives = load(name), weighted_gmf().negatives
-    epochs = max(5, round(_TRIPLES / len(data) / negatives))
+    epochs = max(2, round(_TRIPLES / len(data) / negatives))
     # One of a peer's iterations draws one triple for each positive.
     iterations = epochs * negatives
     millions = data.positives.nnz * iterations / 1e6
