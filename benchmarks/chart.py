@@ -20,7 +20,7 @@ def draw_chart(shown: set[tuple[str, str]], path: Path) -> None:
     figure, (axes,) = panels(width=8, height=0.8 + 0.21 * len(bars))
     drawn = axes.barh(labels, [lead - 1 for lead in leads], left=1, color=[BLUE if x >= 1 else ORANGE for x in leads])
     for bar, lead, peer in zip(drawn, leads, peers, strict=True):
-        text = f"{lead:,.0f}× {peer}" if lead >= 10 else f"{lead:.2g}× {peer}"
+        text = f"{lead:,.0f}× {peer}" if lead >= 10 else f"{lead:#.2g}× {peer}"
         axes.annotate(
             text, (max(lead, 1), bar.get_center()[1]), (3, 0), textcoords="offset points", va="center", size=8
         )
