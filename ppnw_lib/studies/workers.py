@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 
 from joblib import Parallel, delayed, parallel_config
@@ -28,7 +29,9 @@ def compute_records(jobs: Sequence[Job], cache: Cache) -> Iterator[tuple[int, Re
     # Every process on a GPU takes its own share of the card's memory.
     default = 2 if any(device_of(job) == "cuda" for job in jobs) else -1
     processes = int(os.environ.get("PPNW_JOBS") or default) if len(jobs) > 1 else 1
-    with parallel_config("loky", initializer=exit_with_parent, initargs=(os.getpid(),)):
+    with parallel_config("loky", initializer=exit_with_parent, initargs=(os.getpid(),)), warnings.catch_warnings():
+        # joblib replaces an idle worker whose memory has grown. That loses no job, so notebooks need no notice.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs were given", UserWarning)
         parallel = Parallel(processes, batch_size=1, return_as="generator_unordered")
         yield from parallel(delayed(_numbered)(position, jobs[position], cache) for position in order)
 
