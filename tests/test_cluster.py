@@ -163,9 +163,12 @@ def test_a_cluster_without_workers_is_refused(scheduler, monkeypatch):
 
 @pytest.mark.parametrize("form", ["tcp://127.0.0.1:{}", "127.0.0.1:port", "smoke://127.0.0.1:{}"])
 def test_an_address_without_a_scheduler_is_refused(form, monkeypatch):
+    clients, start = [], cluster._Client.start
+    monkeypatch.setattr(cluster._Client, "start", lambda client, **kw: (clients.append(client), start(client, **kw)))
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
         address = form.format(unanswered.getsockname()[1])
         with pytest.raises(runner.RunError, match=f"No Dask scheduler answers at {address}"):
             runner._check_cluster(address)
+    assert [client.status for client in clients] == ["closed"]

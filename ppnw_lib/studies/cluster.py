@@ -26,11 +26,21 @@ class ClusterError(RuntimeError):
     """The cluster cannot run the jobs, for a reason that the message gives in full."""
 
 
+class _Client(Client):
+    def start(self, **options: Any) -> None:
+        """Close at once on failure. Left to the garbage collector, closing can deadlock the next client's start."""
+        try:
+            super().start(**options)
+        except BaseException:
+            self.close(timeout=None)
+            raise
+
+
 @contextmanager
 def connect(address: str) -> Iterator[Client]:
     """A client of the scheduler at ``address``, whose workers are fit to run this process's jobs."""
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = _Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise ClusterError(
             f"No Dask scheduler answers at {address} ({error}). Give the address that `dask scheduler` prints."
