@@ -21,8 +21,8 @@ import torch
 import ppnw_lib as ppnw
 from ppnw_lib.data.datasets import SAMPLE
 from ppnw_lib.models.neural import NeuralRecommender
-from ppnw_lib.models.parts import part_fitter
 from ppnw_lib.models.warm import WarmStarted
+from ppnw_lib.recommending.parts import part_fitter
 from ppnw_lib.studies import paper
 from ppnw_lib.studies.cache import Cache
 from ppnw_lib.studies.runs import Run, paper_split

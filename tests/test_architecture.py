@@ -9,8 +9,8 @@ import ppnw_lib
 
 PACKAGE = Path(ppnw_lib.__file__).parent
 LAYERS = [
-    "errors", "files", "memory", "settings", "data", "novelty", "training", "models", "baselines", "rerankers",
-    "unexpectedness", "evaluation", "tuning", "studies", "plots", "cli",
+    "errors", "files", "intrinsics", "memory", "settings", "data", "novelty", "training", "recommending", "models",
+    "baselines", "rerankers", "unexpectedness", "evaluation", "tuning", "studies", "plots", "cli",
 ]  # fmt: skip
 
 

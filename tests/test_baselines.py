@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 import ppnw_lib as ppnw
 from ppnw_lib import memory
-from ppnw_lib.models import ranking
+from ppnw_lib.recommending import ranking
 
 
 def random_data(n_users, n_items):

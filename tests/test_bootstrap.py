@@ -5,7 +5,7 @@ import pytest
 import ppnw_lib as ppnw
 from ppnw_lib.evaluation.bootstrap import Estimate
 from ppnw_lib.evaluation.protocols import Protocol
-from ppnw_lib.models import ranking
+from ppnw_lib.recommending import ranking
 
 
 @pytest.fixture(scope="module")

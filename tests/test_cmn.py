@@ -6,8 +6,8 @@ from scipy.sparse import csr_array
 
 import ppnw_lib as ppnw
 from ppnw_lib.models import cmn
-from ppnw_lib.training import attention
-from ppnw_lib.training.neighbourhoods import NOBODY, Neighbourhoods
+from ppnw_lib.models.layers import attention
+from ppnw_lib.models.layers.neighbourhoods import NOBODY, Neighbourhoods
 
 N_USERS, N_ITEMS = 14, 9
 # Item 0 has nobody, item 1 only user 3, and item 2 everybody.

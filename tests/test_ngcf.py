@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from torch.nn.functional import leaky_relu
 
 import ppnw_lib as ppnw
+from ppnw_lib.models.layers.sparse_products import pair_dots
 from ppnw_lib.models.ngcf import GraphNetwork
-from ppnw_lib.models.sparse_products import pair_dots
 
 # The last user and the last item have no positive.
 LIKES = np.array([[1, 1, 0, 1, 0], [0, 1, 0, 0, 0], [1, 1, 1, 0, 0], [0, 0, 0, 0, 0]], np.float32)

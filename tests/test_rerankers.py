@@ -7,7 +7,7 @@ from helpers import Fixed, frame_of, interactions_of
 from scipy import optimize, stats
 
 import ppnw_lib as ppnw
-from ppnw_lib.models import ranking
+from ppnw_lib.recommending import ranking
 from ppnw_lib.rerankers.five_d import allocate
 
 

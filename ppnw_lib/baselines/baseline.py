@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.recommending.recommender import Recommender
 
 
 class Baseline(Recommender):

@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 from ppnw_lib.baselines.baseline import Baseline
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.memory import available_bytes
-from ppnw_lib.models.neighbours import dense_product
-from ppnw_lib.models.ranking import row_slices
+from ppnw_lib.recommending.neighbours import dense_product
+from ppnw_lib.recommending.ranking import row_slices
 from ppnw_lib.settings import Positive
 
 # For LAPACK's buffers and the blocks of scores.

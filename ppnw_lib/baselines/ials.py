@@ -10,7 +10,7 @@ from tqdm import TqdmWarning
 
 from ppnw_lib.baselines.baseline import Baseline
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.models.ranking import row_slices
+from ppnw_lib.recommending.ranking import row_slices
 from ppnw_lib.settings import Count, Positive, Whole
 
 

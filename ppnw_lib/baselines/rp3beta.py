@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from ppnw_lib.baselines.baseline import Baseline
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.models.neighbours import dense_product, largest_by_row
+from ppnw_lib.recommending.neighbours import dense_product, largest_by_row
 from ppnw_lib.settings import Count, NonNegative
 
 

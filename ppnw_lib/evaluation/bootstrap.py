@@ -9,7 +9,7 @@ import pandas as pd
 from ppnw_lib.data.interactions import pair_matrix
 from ppnw_lib.evaluation.metrics import coverage, gini, per_user, ratio
 from ppnw_lib.evaluation.protocols import Protocol
-from ppnw_lib.models.ranking import EMPTY, row_slices
+from ppnw_lib.recommending.ranking import EMPTY, row_slices
 
 RESAMPLES = 1000
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ppnw_lib.evaluation.protocols import Protocol
-from ppnw_lib.models.ranking import EMPTY
+from ppnw_lib.recommending.ranking import EMPTY
 
 
 def per_user(items: np.ndarray, protocol: Protocol) -> pd.DataFrame:

@@ -11,8 +11,8 @@ from ppnw_lib.data.interactions import pair_matrix
 from ppnw_lib.data.sampling import draw_distinct
 from ppnw_lib.data.splits import Split
 from ppnw_lib.errors import DataError, DataWarning
-from ppnw_lib.models.recommender import Recommender
 from ppnw_lib.novelty.statistics import Novelty
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.settings import Count, Whole, checked
 
 

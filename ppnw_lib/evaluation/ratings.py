@@ -14,9 +14,9 @@ from ppnw_lib.data.splits import Split
 from ppnw_lib.errors import DataError
 from ppnw_lib.evaluation.metrics import coverage, per_user, ratio
 from ppnw_lib.evaluation.protocols import Protocol
-from ppnw_lib.models.parts import fit_part
-from ppnw_lib.models.ranking import EMPTY, row_slices
-from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.recommending.parts import fit_part
+from ppnw_lib.recommending.ranking import EMPTY, row_slices
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.settings import checked
 from ppnw_lib.unexpectedness.embedding import NetworkEmbedding
 from ppnw_lib.unexpectedness.features import feature_distances

@@ -10,7 +10,7 @@ from ppnw_lib.data.splits import Split
 from ppnw_lib.evaluation.bootstrap import Estimate
 from ppnw_lib.evaluation.protocols import Protocol
 from ppnw_lib.evaluation.served import served_lists
-from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.recommending.recommender import Recommender
 
 
 def evaluate(

@@ -11,7 +11,7 @@ from ppnw_lib.data.ids import UNKNOWN, Ids
 from ppnw_lib.data.interactions import pair_matrix
 from ppnw_lib.errors import DataError, first_few
 from ppnw_lib.evaluation.protocols import Protocol
-from ppnw_lib.models.ranking import EMPTY
+from ppnw_lib.recommending.ranking import EMPTY
 
 
 def served_lists(served: pd.DataFrame, protocol: Protocol) -> tuple[np.ndarray, Protocol]:

@@ -1,1 +1,1 @@
-"""The recommender interface and the models behind it."""
+"""The five base models of the PPNW paper, and the two classes that they are built on."""

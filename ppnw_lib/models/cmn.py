@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 
 from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.models.layers.attention import Group, Reader, pair_reader
+from ppnw_lib.models.layers.neighbourhoods import Neighbourhoods
 from ppnw_lib.models.warm import WarmStarted
 from ppnw_lib.settings import Bound, Count, Positive
-from ppnw_lib.training.attention import Group, Reader, pair_reader
 from ppnw_lib.training.devices import is_host
 from ppnw_lib.training.loop import TorchLoop
-from ppnw_lib.training.neighbourhoods import Neighbourhoods
 from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, rows_at
 
 # With far fewer steps than this, the neighbourhood term never gets away from 0.

@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.sampling import positive_rows
-from ppnw_lib.models.recommender import Recommender
 from ppnw_lib.novelty.weights import Weighting
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.settings import Count, NonNegative, Positive, Whole
 from ppnw_lib.training.devices import one_thread, resolve_device, seeded
 from ppnw_lib.training.examples import sampler_for

@@ -10,7 +10,7 @@ from torch.nn.functional import dropout, leaky_relu_, normalize
 
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.models.gmf import GMF
-from ppnw_lib.models.sparse_products import NeighbourMean, pair_dots
+from ppnw_lib.models.layers.sparse_products import NeighbourMean, pair_dots
 from ppnw_lib.models.warm import WarmStarted
 from ppnw_lib.settings import Bound, Count, Positive
 from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, rows_at

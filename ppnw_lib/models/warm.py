@@ -5,7 +5,7 @@ from dataclasses import field
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.models.gmf import GMF
 from ppnw_lib.models.neural import NeuralRecommender
-from ppnw_lib.models.parts import fit_part
+from ppnw_lib.recommending.parts import fit_part
 from ppnw_lib.settings import Count
 
 # The start has the model's own objective, or a weighted model would spend its few epochs undoing it.

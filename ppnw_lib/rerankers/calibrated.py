@@ -10,10 +10,10 @@ from ppnw_lib.data.interactions import Interactions, pair_matrix
 from ppnw_lib.data.splits import Split
 from ppnw_lib.data.validation import MOST_USERS, validation_split
 from ppnw_lib.errors import DataError
-from ppnw_lib.models.parts import fit_part
-from ppnw_lib.models.ranking import EMPTY, Block, blocks
-from ppnw_lib.models.recommender import Recommender
 from ppnw_lib.novelty.statistics import Novelty
+from ppnw_lib.recommending.parts import fit_part
+from ppnw_lib.recommending.ranking import EMPTY, Block, blocks
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.rerankers.calibration import Calibration, Shortlists
 from ppnw_lib.rerankers.reranker import Reranker
 from ppnw_lib.settings import Count, NonNegative, Whole

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import entr
 
-from ppnw_lib.models.ranking import EMPTY, Block, require_finite, row_slices
-from ppnw_lib.models.recommender import Recommender
 from ppnw_lib.novelty.statistics import Novelty
+from ppnw_lib.recommending.ranking import EMPTY, Block, require_finite, row_slices
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.rerankers.softmax import fit_softmax, shares
 
 # asinh(s / knee) is linear below the knee and logarithmic above. A few knees span every shape that scores take.

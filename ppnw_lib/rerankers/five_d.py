@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.models.parts import fit_part
-from ppnw_lib.models.ranking import Block, require_finite, row_slices
+from ppnw_lib.recommending.parts import fit_part
+from ppnw_lib.recommending.ranking import Block, require_finite, row_slices
 from ppnw_lib.rerankers.reranker import Reranker
 from ppnw_lib.settings import Share
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.models.ranking import EMPTY, Block, row_slices
 from ppnw_lib.novelty.statistics import Novelty
+from ppnw_lib.recommending.ranking import EMPTY, Block, row_slices
 from ppnw_lib.rerankers.reranker import Reranker
 from ppnw_lib.settings import Count, Whole
 

@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.models.parts import fit_part
-from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.recommending.parts import fit_part
+from ppnw_lib.recommending.recommender import Recommender
 
 
 class Reranker(Recommender):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from ppnw_lib.models.ranking import row_slices
+from ppnw_lib.recommending.ranking import row_slices
 
 # The precision of a normal prior on the weight of each standardised feature.
 _RIDGE = 3.0

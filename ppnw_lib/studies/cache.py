@@ -13,8 +13,8 @@ from filelock import FileLock
 
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.errors import DataError
-from ppnw_lib.models import storage
-from ppnw_lib.models.parts import Model
+from ppnw_lib.recommending import storage
+from ppnw_lib.recommending.parts import Model
 from ppnw_lib.settings import Settings
 from ppnw_lib.studies.folders import remove_partial_files
 from ppnw_lib.training.devices import resolve_device

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ppnw_lib.evaluation.bootstrap import Estimate
 from ppnw_lib.evaluation.metrics import per_user
-from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.rerankers.calibrated import Objective
 from ppnw_lib.settings import Share
 from ppnw_lib.studies.cache import Cache

@@ -10,8 +10,8 @@ import pandas as pd
 
 from ppnw_lib.evaluation.metrics import per_user
 from ppnw_lib.evaluation.protocols import Protocol
-from ppnw_lib.models.ranking import EMPTY, blocks
-from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.recommending.ranking import EMPTY, blocks
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.rerankers.calibrated import Objective, select
 from ppnw_lib.rerankers.calibration import Calibration, Shortlists
 from ppnw_lib.rerankers.rescaled import PopularityRescaled

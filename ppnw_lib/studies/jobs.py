@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from ppnw_lib.data.datasets import load_dataset
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.models.parts import part_fitter
+from ppnw_lib.recommending.parts import part_fitter
 from ppnw_lib.settings import Settings
 from ppnw_lib.studies.cache import Cache, code_version, device_of
 from ppnw_lib.training.devices import one_thread

@@ -12,8 +12,8 @@ from ppnw_lib.evaluation.metrics import per_user
 from ppnw_lib.evaluation.protocols import Protocol
 from ppnw_lib.evaluation.report import report_row
 from ppnw_lib.models.neural import NeuralRecommender
-from ppnw_lib.models.recommender import Recommender
 from ppnw_lib.models.warm import WarmStarted
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.settings import Count, Whole
 from ppnw_lib.studies.cache import Cache
 from ppnw_lib.studies.jobs import Job, dataset

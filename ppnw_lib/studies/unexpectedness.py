@@ -9,9 +9,9 @@ import pandas as pd
 from ppnw_lib.data.attributes import WithAttributes
 from ppnw_lib.data.splits import Split, k_fold
 from ppnw_lib.evaluation.ratings import PROTOCOLS, Among, evaluate_ratings
-from ppnw_lib.models.parts import fit_part
-from ppnw_lib.models.ranking import EMPTY
-from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.recommending.parts import fit_part
+from ppnw_lib.recommending.ranking import EMPTY
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.rerankers.reranker import Reranker
 from ppnw_lib.settings import Count, Share, Whole
 from ppnw_lib.studies.cache import Cache

@@ -7,8 +7,8 @@ import pandas as pd
 
 from ppnw_lib.data.datasets import load_movies
 from ppnw_lib.evaluation.bootstrap import Estimate
-from ppnw_lib.models.recommender import Recommender
 from ppnw_lib.novelty.statistics import Novelty
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.settings import Count
 from ppnw_lib.studies.cache import Cache
 from ppnw_lib.studies.jobs import Job

@@ -10,21 +10,17 @@ from functools import cache
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
-from ppnw_lib.data.prefetch import prefetch
 from ppnw_lib.data.sampling import ORDER, POSITIVE, USER
+from ppnw_lib.intrinsics import LINE, fast_exp, prefetch, stack_floats, training_loop
 from ppnw_lib.novelty.weights import Weighting
 from ppnw_lib.training.devices import is_host
 from ppnw_lib.training.examples import weighed
-from ppnw_lib.training.intrinsics import fast_exp, stack_floats
 from ppnw_lib.training.loop import LONGEST_SGD_STEP
 from ppnw_lib.training.losses import BPR, GradedBPR, Loss
 from ppnw_lib.training.network import DotProduct, Network
 
-# Rows are padded with zeros, which stay zero, to whole cache lines of this many floats.
-_LINE = 16
 # How many steps ahead rows are fetched into the cache.
 _LOOKAHEAD = 4
 # The logarithm is too slow to take at every step, so the reported loss comes from one step in this many.
@@ -41,7 +37,8 @@ class FusedLoop:
     def __init__(self, network: Network, loss: Loss, weighting: Weighting | None, *, regularization: float) -> None:
         self.weighting, self.regularization = weighting, regularization
         self.parameters = [parameter.detach() for parameter in network.parameters()]
-        self.padded = [torch.nn.functional.pad(values, (0, -values.shape[-1] % _LINE)) for values in self.parameters]
+        # Rows are padded to whole cache lines with zeros, which stay zero.
+        self.padded = [torch.nn.functional.pad(values, (0, -values.shape[-1] % LINE)) for values in self.parameters]
         self.output_rate = float(network.get_parameter("output_shift").requires_grad)
         self.margin = loss.margin if isinstance(loss, GradedBPR) else None
 
@@ -65,8 +62,7 @@ class FusedLoop:
 def _compiled(width: int, negatives: int, graded: bool) -> Callable[..., float]:
     """Compile for fixed sizes, so that the loops unroll into whole vector instructions."""
 
-    # No flag here assumes finite values: a diverged run must still show up as NaN.
-    @njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+    @training_loop
     def steps(
         user_factors: np.ndarray,
         item_factors: np.ndarray,
@@ -90,7 +86,7 @@ def _compiled(width: int, negatives: int, graded: bool) -> Callable[..., float]:
 
         for row in range(len(examples)):
             ahead = min(row + _LOOKAHEAD, len(examples) - 1)
-            for f in range(0, width, _LINE):
+            for f in range(0, width, LINE):
                 prefetch(user_factors, examples[ahead, USER] * width + f)
                 for n in range(1 + negatives):
                     prefetch(item_factors, examples[ahead, POSITIVE + n] * width + f)

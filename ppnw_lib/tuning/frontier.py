@@ -8,8 +8,8 @@ from scipy.special import ndtri
 
 from ppnw_lib.evaluation.metrics import coverage, per_user
 from ppnw_lib.evaluation.protocols import Protocol
-from ppnw_lib.models.ranking import EMPTY, blocks
-from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.recommending.ranking import EMPTY, blocks
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.rerankers.calibrated import Objective, select, shortlist_size
 from ppnw_lib.rerankers.calibration import Calibration, Shortlists
 

@@ -14,8 +14,8 @@ from ppnw_lib.errors import DataError
 from ppnw_lib.evaluation.bootstrap import Estimate
 from ppnw_lib.evaluation.metrics import per_user
 from ppnw_lib.evaluation.protocols import Protocol
-from ppnw_lib.models.ranking import Block
-from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.recommending.ranking import Block
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.rerankers.calibrated import FEWEST_HITS, CalibratedSelection, Objective, calibration_split
 from ppnw_lib.settings import Bound, Count, Whole
 from ppnw_lib.tuning.frontier import Frontier, shortlists_of, single_point

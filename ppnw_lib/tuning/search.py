@@ -8,7 +8,7 @@ from ppnw_lib.baselines.ials import IALS
 from ppnw_lib.baselines.rp3beta import RP3beta
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.memory import available_bytes
-from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.recommending.recommender import Recommender
 
 #: EASE's cost grows with the cube of the smaller of users and items; at this many, it holds 256 MB.
 EASE_LIMIT = 8_000

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.rerankers.calibrated import FEWEST_HITS
 
 

@@ -12,9 +12,9 @@ from ppnw_lib.data.splits import holdout
 from ppnw_lib.evaluation.metrics import per_user
 from ppnw_lib.evaluation.protocols import Protocol
 from ppnw_lib.evaluation.ratings import RELEVANT, with_relevant_test
-from ppnw_lib.models.parts import fit_part
-from ppnw_lib.models.ranking import EMPTY
-from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.recommending.parts import fit_part
+from ppnw_lib.recommending.ranking import EMPTY
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.settings import Count, Share, Whole, checked
 from ppnw_lib.unexpectedness.embedding import NetworkEmbedding
 from ppnw_lib.unexpectedness.extras import extra

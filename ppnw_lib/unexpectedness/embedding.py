@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 from ppnw_lib.data.attributes import WithAttributes
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.errors import DataError
-from ppnw_lib.models.ranking import row_slices
-from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.recommending.ranking import row_slices
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.settings import Bound, Count, NonNegative, Positive, Whole
 from ppnw_lib.unexpectedness.extras import extra
 from ppnw_lib.unexpectedness.hull import ItemSpace

@@ -5,7 +5,7 @@ from numba import njit
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from ppnw_lib.models.ranking import EMPTY, Block, row_slices
+from ppnw_lib.recommending.ranking import EMPTY, Block, row_slices
 from ppnw_lib.unexpectedness.wolfe import distance_to, hull_of
 
 # Added to squared norms, as a share of them, so that single precision cannot turn a bound into an underestimate.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from ppnw_lib.models.ranking import Block, row_slices
+from ppnw_lib.recommending.ranking import Block, row_slices
 from ppnw_lib.rerankers.reranker import Reranker
 from ppnw_lib.unexpectedness.predictors import RatingPredictor
 

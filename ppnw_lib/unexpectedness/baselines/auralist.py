@@ -5,8 +5,8 @@ from numba import njit
 from scipy.sparse import csr_array
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.models.ranking import row_slices
-from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.recommending.ranking import row_slices
+from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.settings import Count, Share, Whole
 from ppnw_lib.unexpectedness.embedding import require_positives, unit_rows
 from ppnw_lib.unexpectedness.extras import extra

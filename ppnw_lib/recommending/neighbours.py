@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array, vstack
 
-from ppnw_lib.models.ranking import row_slices
+from ppnw_lib.recommending.ranking import row_slices
 
 
 def dense_product(left: csr_array, right: csr_array) -> np.ndarray:

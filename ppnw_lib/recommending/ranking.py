@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from ppnw_lib.models.top_k import EMPTY, top_of_products, top_of_scores
+from ppnw_lib.recommending.top_k import EMPTY, top_of_products, top_of_scores
 
 #: The most (user, item) cells scored at once. No step builds a larger users-by-items matrix.
 BLOCK_CELLS = 2**22

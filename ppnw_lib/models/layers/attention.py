@@ -11,23 +11,31 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
-from ppnw_lib.data.prefetch import prefetch
+from ppnw_lib.intrinsics import (
+    LINE,
+    add_scaled,
+    clear,
+    copy,
+    dot,
+    fast_exp,
+    prefetch,
+    row_of,
+    stack_floats,
+    training_loop,
+)
+from ppnw_lib.models.layers.neighbourhoods import NOBODY
 from ppnw_lib.training.devices import is_host
-from ppnw_lib.training.intrinsics import fast_exp, stack_floats
-from ppnw_lib.training.neighbourhoods import NOBODY
 from ppnw_lib.training.network import rows_at
-from ppnw_lib.training.rows import add_scaled, clear, copy, dot, row_of
 
 #: Maps queries and the table of all users' values to what the queries read, in their shape.
 Reader = Callable[[Tensor, Tensor], Tensor]
 #: Each item's neighbours, then each pair's position, user and item, in order of item.
 Plan = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
-# How many pairs ahead rows are fetched into the cache, and the floats in a cache line.
-_LOOKAHEAD, _LINE = 4, 16
+# How many pairs ahead rows are fetched into the cache.
+_LOOKAHEAD = 4
 
 
 class Group:
@@ -107,10 +115,8 @@ def _arrays(*tensors: Tensor) -> list[np.ndarray]:
 @cache
 def _compiled(width: int) -> tuple[Callable[..., None], Callable[..., None]]:
     """Compile for one number of factors, so that a row fits in a few registers."""
-    # No flag here assumes finite values: a diverged run must still show up as NaN.
-    compile_loop = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
 
-    @compile_loop
+    @training_loop
     def attend(
         plan: Plan, keys: np.ndarray, queries: np.ndarray, values: np.ndarray, weights: np.ndarray, reads: np.ndarray
     ) -> None:
@@ -120,7 +126,7 @@ def _compiled(width: int) -> tuple[Callable[..., None], Callable[..., None]]:
         query, read = stack_floats(width), stack_floats(width)
         for pair in range(len(order)):
             ahead = order[min(pair + _LOOKAHEAD, len(order) - 1)] * width
-            for f in range(0, width, _LINE):
+            for f in range(0, width, LINE):
                 prefetch(queries, ahead + f)
                 prefetch(reads, ahead + f)
             item, user = np.uint32(items[pair]), users[pair]
@@ -141,7 +147,7 @@ def _compiled(width: int) -> tuple[Callable[..., None], Callable[..., None]]:
                 add_scaled(read, row_of(values, table[item, k], width), weight, width)
             copy(row_of(reads, order[pair], width), read, width)
 
-    @compile_loop
+    @training_loop
     def differentiate(
         plan: Plan,
         keys: np.ndarray,
@@ -158,7 +164,7 @@ def _compiled(width: int) -> tuple[Callable[..., None], Callable[..., None]]:
         query, incoming, outgoing = stack_floats(width), stack_floats(width), stack_floats(width)
         for pair in range(len(order)):
             ahead = order[min(pair + _LOOKAHEAD, len(order) - 1)] * width
-            for f in range(0, width, _LINE):
+            for f in range(0, width, LINE):
                 prefetch(queries, ahead + f)
                 prefetch(by_read, ahead + f)
                 prefetch(by_query, ahead + f)

@@ -14,10 +14,19 @@ from scipy.sparse import csr_array
 from ppnw_lib.data.interactions import Interactions, require_interactions
 from ppnw_lib.errors import DataError, NotFittedError
 from ppnw_lib.files import PathLike
-from ppnw_lib.models import storage
-from ppnw_lib.models.audience import Audience
-from ppnw_lib.models.neighbours import nearest_users
-from ppnw_lib.models.ranking import EMPTY, Block, Lists, blocks, product_lists, require_finite, row_slices, top_lists
+from ppnw_lib.recommending import storage
+from ppnw_lib.recommending.audience import Audience
+from ppnw_lib.recommending.neighbours import nearest_users
+from ppnw_lib.recommending.ranking import (
+    EMPTY,
+    Block,
+    Lists,
+    blocks,
+    product_lists,
+    require_finite,
+    row_slices,
+    top_lists,
+)
 from ppnw_lib.settings import Count, Settings, checked
 
 #: How many similar training users stand in for a supplied history.

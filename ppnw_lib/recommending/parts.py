@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.models.recommender import Recommender
+from ppnw_lib.recommending.recommender import Recommender
 
 Model = TypeVar("Model", bound=Recommender)
 

@@ -4,24 +4,17 @@ A list in the making is a heap with its worst entry at the root. Of equal scores
 plus ``_HELD_OUT`` for a test item. Both kernels are in one file, as numba's cache does not notice edits to another.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import njit, types
-from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
+from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
+
+from ppnw_lib.intrinsics import TILE_ITEMS, TILE_USERS, lanes_at_least, multiply_tile
 
 EMPTY = -1
 _HELD_OUT = 2**30
 _STRIDE = 64
-# A tile of scores fills the CPU's vector registers, with a user in each lane.
-_TILE_USERS = 64 if "+avx512f" in get_host_cpu_features() else 16
-_TILE_ITEMS = 6
 # Where each row of a sparse matrix starts and ends, and its columns in order.
 _Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -131,54 +124,6 @@ def _fill_from_scores(
     _sort_heaps(best, keys)
 
 
-def _lanes(context: Any, builder: Any, kind: Any, array: Any, row: Any) -> Any:
-    """A pointer to one row of a contiguous array of ``_TILE_USERS`` columns, as a vector."""
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.gep(builder.bitcast(data, ir.VectorType(ir.FloatType(), _TILE_USERS).as_pointer()), [row])
-
-
-@intrinsic
-def _multiply(typing_context: Any, tile: Any, queries: Any, items: Any, first: Any) -> Any:
-    """``tile[:] = items[first : first + _TILE_ITEMS] @ queries``, repeating the last item past the end."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector, whole = ir.VectorType(ir.FloatType(), _TILE_USERS), cgutils.intp_t
-        multiply_add = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{_TILE_USERS}f32"
-        )
-        table = context.make_array(items)(context, builder, arguments[2])
-        n_items, factors = cgutils.unpack_tuple(builder, table.shape)
-        starts, sums = [], [cgutils.alloca_once_value(builder, vector(None)) for _ in range(_TILE_ITEMS)]
-        for place in range(_TILE_ITEMS):
-            item = builder.add(arguments[3], whole(place))
-            item = builder.select(builder.icmp_signed("<", item, n_items), item, builder.sub(n_items, whole(1)))
-            starts.append(builder.gep(table.data, [builder.mul(item, factors)]))
-        with cgutils.for_range(builder, factors) as factor:
-            query = builder.load(_lanes(context, builder, queries, arguments[1], factor.index), align=4)
-            for start, total in zip(starts, sums, strict=True):
-                value = builder.load(builder.gep(start, [factor.index]))
-                lone = builder.insert_element(vector(None), value, cgutils.int32_t(0))
-                spread = builder.shuffle_vector(lone, lone, ir.VectorType(cgutils.int32_t, _TILE_USERS)(None))
-                builder.store(builder.call(multiply_add, [query, spread, builder.load(total)]), total)
-        for place, total in enumerate(sums):
-            builder.store(builder.load(total), _lanes(context, builder, tile, arguments[0], whole(place)), align=4)
-
-    return types.void(tile, queries, items, types.intp), generate
-
-
-@intrinsic
-def _at_least(typing_context: Any, tile: Any, row: Any, cuts: Any) -> Any:
-    """``tile[row] >= cuts`` as the bits of an integer."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        scores = builder.load(_lanes(context, builder, tile, arguments[0], arguments[1]), align=4)
-        limits = builder.load(_lanes(context, builder, cuts, arguments[2], cgutils.intp_t(0)), align=4)
-        bits = builder.bitcast(builder.fcmp_ordered(">=", scores, limits), ir.IntType(_TILE_USERS))
-        return builder.zext(bits, ir.IntType(64))
-
-    return types.int64(tile, types.intp, cuts), generate
-
-
 @njit
 def _holds(rows: _Rows, row: int, column: int) -> bool:
     """Whether a row holds a column. This consumes the row up to there, so later columns must be no lower."""
@@ -194,17 +139,17 @@ def _holds(rows: _Rows, row: int, column: int) -> bool:
 def _fill_from_products(
     best: np.ndarray, keys: np.ndarray, queries: np.ndarray, items: np.ndarray, hidden: _Rows, held_out: _Rows
 ) -> None:
-    lanes, tile = np.zeros((items.shape[1], _TILE_USERS), np.float32), np.empty((_TILE_ITEMS, _TILE_USERS), np.float32)
-    for first_row in range(0, len(queries), _TILE_USERS):
-        cuts = np.full(_TILE_USERS, np.inf, np.float32)
-        for lane in range(min(_TILE_USERS, len(queries) - first_row)):
+    lanes, tile = np.zeros((items.shape[1], TILE_USERS), np.float32), np.empty((TILE_ITEMS, TILE_USERS), np.float32)
+    for first_row in range(0, len(queries), TILE_USERS):
+        cuts = np.full(TILE_USERS, np.inf, np.float32)
+        for lane in range(min(TILE_USERS, len(queries) - first_row)):
             cuts[lane] = -np.inf
             for factor in range(len(lanes)):
                 lanes[factor, lane] = queries[first_row + lane, factor]
-        for first in range(0, len(items), _TILE_ITEMS):
-            _multiply(tile, lanes, items, first)
-            for place in range(min(_TILE_ITEMS, len(items) - first)):
-                contenders, column = _at_least(tile, place, cuts), first + place
+        for first in range(0, len(items), TILE_ITEMS):
+            multiply_tile(tile, lanes, items, first)
+            for place in range(min(TILE_ITEMS, len(items) - first)):
+                contenders, column = lanes_at_least(tile, place, cuts), first + place
                 while contenders:
                     lane = trailing_zeros(contenders)
                     contenders &= contenders - 1

@@ -1,0 +1,1 @@
+"""The fast forms of the operations inside CMN and NGCF."""
