@@ -39,5 +39,5 @@ def notebook(name: str) -> Iterator[Measure]:
     with export(name) as path:
         shutil.copytree(ROOT / "notebooks", path.parent / "notebooks")
         shutil.copy(ROOT / "run_all.sh", path.parent)
-        seconds, peak = python_costs("-m", "ppnw_lib.studies.runner", "--data", path, "--jobs", "1", folder=path.parent)
+        seconds, peak = python_costs("-m", "ppnw_lib.runner.main", "--data", path, "--jobs", "1", folder=path.parent)
     yield Measure("Notebook 11, with its HTML report", seconds, note=f"{peak:.2f} GB at most")

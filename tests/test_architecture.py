@@ -10,7 +10,7 @@ import ppnw_lib
 PACKAGE = Path(ppnw_lib.__file__).parent
 LAYERS = [
     "errors", "files", "intrinsics", "memory", "settings", "data", "novelty", "training", "recommending", "models",
-    "baselines", "rerankers", "unexpectedness", "evaluation", "tuning", "studies", "plots", "cli",
+    "baselines", "rerankers", "unexpectedness", "evaluation", "tuning", "studies", "plots", "runner", "cli",
 ]  # fmt: skip
 
 

@@ -13,7 +13,9 @@ from distributed import LocalCluster
 import ppnw_lib as ppnw
 from ppnw_lib.data import datasets
 from ppnw_lib.data.sources import Source
-from ppnw_lib.studies import cluster, runner
+from ppnw_lib.runner.errors import RunError
+from ppnw_lib.runner.plan import check_cluster
+from ppnw_lib.studies import cluster
 from ppnw_lib.studies.cluster import ClusterError
 from ppnw_lib.studies.folders import Folders
 from ppnw_lib.studies.jobs import Job
@@ -151,14 +153,14 @@ def test_a_late_worker_gets_the_raw_files_and_its_faults_end_the_run(
 
 def test_a_worker_with_several_threads_is_refused():
     threaded = LocalCluster(n_workers=1, threads_per_worker=2, memory_limit=0, **LOOPBACK)
-    with threaded, pytest.raises(runner.RunError, match="--nthreads 1"):
-        runner._check_cluster(threaded.scheduler_address)
+    with threaded, pytest.raises(RunError, match="--nthreads 1"):
+        check_cluster(threaded.scheduler_address)
 
 
 def test_a_cluster_without_workers_is_refused(scheduler, monkeypatch):
     monkeypatch.setattr(cluster, "FIRST_WORKER_SECONDS", 0.1)
-    with pytest.raises(runner.RunError, match="No worker joined"):
-        runner._check_cluster(scheduler.scheduler_address)
+    with pytest.raises(RunError, match="No worker joined"):
+        check_cluster(scheduler.scheduler_address)
 
 
 @pytest.mark.parametrize("form", ["tcp://127.0.0.1:{}", "127.0.0.1:port", "smoke://127.0.0.1:{}"])
@@ -169,6 +171,6 @@ def test_an_address_without_a_scheduler_is_refused(form, monkeypatch):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
         address = form.format(unanswered.getsockname()[1])
-        with pytest.raises(runner.RunError, match=f"No Dask scheduler answers at {address}"):
-            runner._check_cluster(address)
+        with pytest.raises(RunError, match=f"No Dask scheduler answers at {address}"):
+            check_cluster(address)
     assert [client.status for client in clients] == ["closed"]

@@ -12,7 +12,7 @@ from filelock import FileLock
 from nbformat.v4 import new_code_cell, new_notebook
 
 from ppnw_lib.data import datasets
-from ppnw_lib.studies import runner
+from ppnw_lib.runner import main as runner
 
 WRITES_A_TABLE = """
 import os, pathlib
@@ -175,7 +175,7 @@ def is_gone(process):
 @pytest.mark.skipif(os.name != "posix", reason="orphans are detected by their parent's id")
 def test_a_killed_run_leaves_no_worker_and_resumes_without_repeating_a_run(checkout, monkeypatch):
     add_notebook(checkout, "01_trains", TRAINS)
-    process = subprocess.Popen([sys.executable, "-m", "ppnw_lib.studies.runner", "--jobs", "2"])
+    process = subprocess.Popen([sys.executable, "-m", "ppnw_lib.runner.main", "--jobs", "2"])
     wait_until((checkout / "output/full/01_trains/progress.log").exists)
     descendants = psutil.Process(process.pid).children(recursive=True)
     process.kill()

@@ -25,7 +25,8 @@ _PACKAGE = Path(__file__).parents[1]
 _PRESENTATION = (
     "plots",
     "cli",
-    *(f"studies/{name}.py" for name in ("tables", "scorecard", "runner", "arguments", "kernel", "report")),
+    "runner",
+    *(f"studies/{name}.py" for name in ("tables", "scorecard", "arguments", "report")),
 )
 
 
