@@ -3,7 +3,6 @@
 import argparse
 import sys
 import warnings
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,11 @@ import pandas as pd
 
 import ppnw_lib as ppnw
 from ppnw_lib.cli.paths import checked_output
+from ppnw_lib.cli.reuse import typed_like, what_is_new
+from ppnw_lib.data.id_files import read_ids
 from ppnw_lib.data.ids import UNKNOWN, Ids
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.data.reading import read_ids, read_interactions
+from ppnw_lib.data.reading import read_interactions
 from ppnw_lib.data.wording import counted
 from ppnw_lib.data.writing import require_format, write_lists
 from ppnw_lib.errors import DataError, DataWarning
@@ -36,7 +37,7 @@ def recommend(options: argparse.Namespace) -> None:
     print(data.summary())
     items = model.train.items if is_reused else data.items
     if is_reused:
-        print(_what_is_new(data, model.train))
+        print(what_is_new(data, model.train))
     serving = _serving(options, items)
     users = Ids.encode(serving["users"], "user")[0] if "users" in serving else data.users
     require_format(output, len(users) * min(k, len(items)), [users.text, items.text])
@@ -52,7 +53,7 @@ def recommend(options: argparse.Namespace) -> None:
     if lists.empty:
         raise DataError("No user has an item left to recommend, so nothing was written. See --allow-seen.")
     if is_reused:
-        lists = _typed_like(data, lists)
+        lists = typed_like(data, lists)
     write_lists(lists, output)
     for line in _cost(model, options) + _shortfalls(lists, len(users), k):
         print(line)
@@ -78,20 +79,6 @@ def _read(options: argparse.Namespace, trained_on: Interactions | None) -> Inter
     return data
 
 
-def _what_is_new(data: Interactions, trained_on: Interactions) -> str:
-    new_users, new_items = (
-        np.count_nonzero(known.find(ids.values) == UNKNOWN)
-        for known, ids in ((trained_on.users, data.users), (trained_on.items, data.items))
-    )
-    if new_items == data.n_items:
-        raise DataError(
-            f"The model knows none of the file's items: its ids are like {trained_on.items.text[0]!r}, and the file's "
-            f"like {data.items.text[0]!r}. Check --item, or train a new model."
-        )
-    advice = " New items are recommended only after training again." if new_items else ""
-    return f"New to the model: {counted(new_users, 'user')} and {counted(new_items, 'item')}.{advice}"
-
-
 def _serving(options: argparse.Namespace, items: Ids) -> dict[str, Any]:
     """The arguments of ``recommend`` that say whom to serve, and with what."""
     serving: dict[str, Any] = {"allow_seen": options.allow_seen}
@@ -111,16 +98,6 @@ def _serving(options: argparse.Namespace, items: Ids) -> dict[str, Any]:
         what = counted(known, "pair") + " of user and item" if "user_id" in rows else counted(known, "item")
         print(f"{name.capitalize()}ed: {what}.")
     return serving
-
-
-def _typed_like(data: Interactions, lists: pd.DataFrame) -> pd.DataFrame:
-    """Give the ids this file's types, where that changes none, so that the lists join back to it."""
-    for name, ids in (("user_id", data.users), ("item_id", data.items)):
-        text = lists[name].astype("str")
-        with suppress(ValueError, OverflowError):
-            typed = text if ids.values.dtype == object else text.astype(ids.values.dtype)
-            lists = lists.assign(**{name: typed}) if typed.astype("str").equals(text) else lists
-    return lists
 
 
 def _cost(model: Any, options: argparse.Namespace) -> list[str]:

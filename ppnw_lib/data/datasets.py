@@ -10,15 +10,14 @@ import pandas as pd
 
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.reviews import tripadvisor, yelp
-from ppnw_lib.data.sources import Source, expect
+from ppnw_lib.data.sources import GITHUB, Source, expect
 from ppnw_lib.data.splits import Split, rows_of
 from ppnw_lib.errors import DataError
 
 SAMPLE = "movielens-small"
 SAMPLE_FOLDER = Path(__file__).parent / "sample"
 
-_GITHUB = "https://raw.githubusercontent.com"
-_NCF = f"{_GITHUB}/hexiangnan/neural_collaborative_filtering/4aab159e81c44b062c091bdaed0ab54ac632371f/Data"
+_NCF = f"{GITHUB}/hexiangnan/neural_collaborative_filtering/4aab159e81c44b062c091bdaed0ab54ac632371f/Data"
 _in_ml_1m_archive = partial(
     Source,
     url="https://files.grouplens.org/datasets/movielens/ml-1m.zip",
@@ -26,7 +25,7 @@ _in_ml_1m_archive = partial(
 )
 CITEULIKE = Source(
     "citeulike-a/users.dat",
-    f"{_GITHUB}/js05212/citeulike-a/91b603922d7f2d3db18071d4798bf78c9c5d1680/users.dat",
+    f"{GITHUB}/js05212/citeulike-a/91b603922d7f2d3db18071d4798bf78c9c5d1680/users.dat",
     "sha256:53211d82c14ff261e595634d285ed9fbf8049cf81dcb751d924d695b9612a02c",
 )
 ML_1M_RATINGS = _in_ml_1m_archive("ml-1m/ratings.dat", member="ml-1m/ratings.dat")

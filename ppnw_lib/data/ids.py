@@ -81,6 +81,11 @@ class Ids:
         return np.append(self.text.get_indexer(_text(distinct)), UNKNOWN).astype(np.int32)
 
 
+def blank_cells(frame: pd.DataFrame) -> pd.DataFrame:
+    """Mark the cells that are missing or hold only spaces."""
+    return pd.DataFrame({name: column.astype("str").str.strip().fillna("") == "" for name, column in frame.items()})
+
+
 def _column(ids: Any) -> pd.Series:
     if hasattr(ids, "detach"):  # A torch tensor, whose elements would otherwise each be a tensor.
         ids = ids.tolist()

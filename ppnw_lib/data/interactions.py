@@ -1,7 +1,6 @@
 """Who interacted with what: the one container that models, splits and metrics take."""
 
 import hashlib
-import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,14 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from ppnw_lib.data.columns import like_flags
+from ppnw_lib.data import cleaning
 from ppnw_lib.data.ids import UNKNOWN, Ids
-from ppnw_lib.data.limits import require_within_limit
 from ppnw_lib.data.merging import latest_rows
-from ppnw_lib.data.numbers import Decimal, is_flag, parse_ratings
+from ppnw_lib.data.numbers import Decimal, parse_ratings
 from ppnw_lib.data.times import parse_times
-from ppnw_lib.data.wording import at_rows, counted, option
-from ppnw_lib.errors import DataError, DataWarning
+from ppnw_lib.data.wording import counted
+from ppnw_lib.errors import DataError
 from ppnw_lib.settings import checked
 
 
@@ -71,7 +69,7 @@ class Interactions:
         min_rating = checked("min_rating", min_rating, float | None)
         checked("day_first", day_first, bool | None)
         checked("decimal", decimal, Decimal)
-        frame = _known_columns(frame)
+        frame = cleaning.known_columns(frame)
         users, user_idx = Ids.encode(frame["user_id"], "user")
         items, item_idx = Ids.encode(frame["item_id"], "item")
         complete = (user_idx != UNKNOWN) & (item_idx != UNKNOWN)
@@ -79,17 +77,20 @@ class Interactions:
             raise DataError("There are no interactions: no row has both a user id and an item id.")
         account = [f"Read {counted(len(frame), 'row')}."]
         if not complete.all():
-            account += _dropped(frame[~complete])
+            account += cleaning.account_for_dropped(frame[~complete])
             frame, user_idx, item_idx = frame[complete], user_idx[complete], item_idx[complete]
 
-        rating = _unless_blank(parse_ratings(frame["rating"], decimal)) if "rating" in frame else None
-        timestamp = _unless_blank(parse_times(frame["timestamp"], day_first, decimal)) if "timestamp" in frame else None
+        rating = timestamp = None
+        if "rating" in frame:
+            rating = cleaning.unless_blank(parse_ratings(frame["rating"], decimal))
+        if "timestamp" in frame:
+            timestamp = cleaning.unless_blank(parse_times(frame["timestamp"], day_first, decimal))
         latest, latest_rated = latest_rows(user_idx.astype(np.int64) * len(items) + item_idx, timestamp, rating)
         if repeats := len(frame) - len(latest):
             account.append(f"Merged {counted(repeats, 'row')} into a later one of the same user and item.")
         rating = None if rating is None else rating[latest_rated]
-        positive = _positives(len(latest), rating, min_rating, account)
-        timestamp = None if timestamp is None else _without_blanks(timestamp[latest], account)
+        positive = cleaning.positives(len(latest), rating, min_rating, account)
+        timestamp = None if timestamp is None else cleaning.with_blanks_earliest(timestamp[latest], account)
         users, user_idx = _in_use(users, user_idx[latest])
         items, item_idx = _in_use(items, item_idx[latest])
         account += users.oddities() + items.oddities()
@@ -194,67 +195,3 @@ def _in_use(ids: Ids, idx: np.ndarray) -> tuple[Ids, np.ndarray]:
     if used.all():
         return ids, idx
     return Ids(ids.values[used], ids.kind), (np.cumsum(used, dtype=np.int32) - 1)[idx]
-
-
-def _known_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    if not isinstance(frame, pd.DataFrame):
-        raise TypeError(f"Expected a pandas DataFrame, got {type(frame).__name__}. For a file, use read_interactions.")
-    require_within_limit("row", len(frame))
-    missing = [name for name in ("user_id", "item_id") if name not in frame.columns]
-    if missing:
-        raise DataError(
-            f"The frame needs the columns {missing}; it has {list(frame.columns)}. read_interactions takes other names."
-        )
-    if "rating" not in frame.columns and (flags := like_flags(frame)):
-        if len(flags) > 1:
-            raise DataError(f"Any of {flags} could say which rows are likes. Rename one to rating, or drop them.")
-        frame = frame.rename(columns={flags[0]: "rating"})
-    known = frame.loc[:, frame.columns.isin(["user_id", "item_id", "rating", "timestamp"])]
-    if known.columns.has_duplicates:
-        raise DataError(f"The frame has several columns named {known.columns[known.columns.duplicated()][0]!r}.")
-    return known
-
-
-def _dropped(rows: pd.DataFrame) -> list[str]:
-    """Account for the rows that lack an id. Only those that hold something else are worth a warning."""
-    blank = pd.DataFrame({name: column.astype("str").str.strip().fillna("") == "" for name, column in rows.items()})
-    is_empty = blank.all(axis=1).to_numpy()
-    account = [f"Skipped {counted(is_empty.sum(), 'empty row')}."] if is_empty.any() else []
-    for kind, lacks in (("user", blank["user_id"] & ~is_empty), ("item", ~blank["user_id"])):
-        if labels := rows.index[lacks.to_numpy()].tolist():
-            account.append(f"Dropped {counted(len(labels), 'row')} with a blank {kind} id ({at_rows(labels)}).")
-            warnings.warn(account[-1], DataWarning, stacklevel=3)
-    return account
-
-
-def _unless_blank(values: np.ndarray) -> np.ndarray | None:
-    return None if np.isnan(values).all() else values
-
-
-def _without_blanks(timestamp: np.ndarray, account: list[str]) -> np.ndarray:
-    """As the earliest, undated rows stay on the training side of any split by time."""
-    blank = np.isnan(timestamp)
-    if not blank.any():
-        return timestamp
-    account.append(f"Gave the earliest time to {counted(blank.sum(), 'pair')} with a blank timestamp.")
-    return np.where(blank, timestamp[~blank].min(), timestamp)
-
-
-def _positives(n_rows: int, rating: np.ndarray | None, min_rating: float | None, account: list[str]) -> np.ndarray:
-    if rating is None:
-        if min_rating is not None:
-            raise DataError(f"min_rating was given, but the data has no ratings. Name them with {option('rating')}.")
-        return np.ones(n_rows, bool)
-    unrated = np.isnan(rating)
-    has_threshold = min_rating is not None and min_rating > 0
-    low = rating < min_rating if has_threshold else rating <= 0
-    if low.any():
-        reason = f"under {min_rating:g}" if has_threshold else "0 or less"
-        account.append(f"Kept {counted(low.sum(), 'pair')} as seen but not liked: rated {reason}.")
-    if not unrated.any():
-        return ~low
-    are_likes = min_rating is None and not is_flag(rating)
-    account.append(
-        f"Kept {counted(unrated.sum(), 'pair')} with a blank rating as {'' if are_likes else 'seen but not '}liked."
-    )
-    return ~low if are_likes else ~low & ~unrated

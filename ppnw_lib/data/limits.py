@@ -17,7 +17,8 @@ def require_within_limit(kind: str, count: int) -> None:
 
 
 def require_room(n_rows: int) -> None:
-    """Refuse a file that cannot fit, since the system would kill the process without a word."""
+    """Refuse a file past the limit, or one that cannot fit: the system would kill the process without a word."""
+    require_within_limit("row", n_rows)
     needed, free = n_rows * _BYTES_PER_ROW, available_bytes()
     if needed > free:
         raise DataError(

@@ -15,16 +15,20 @@ def latest_rows(
     """
     order, ordered = _sorted(pair)
     is_last = np.append(ordered[1:] != ordered[:-1], True)
-    repeated = np.flatnonzero(~is_last | ~np.roll(is_last, 1))
+    is_first = np.roll(is_last, 1)
+    # Only the rows of repeated pairs need the slow sort by several keys, of which the last counts most.
+    repeated = np.flatnonzero(~(is_first & is_last))
     rows = order[repeated]
-    keys = [rows] if timestamp is None else [rows, timestamp[rows], ~np.isnan(timestamp[rows])]
+    lateness = [rows] if timestamp is None else [rows, timestamp[rows], ~np.isnan(timestamp[rows])]
 
-    def last_by(*more: np.ndarray) -> np.ndarray:
-        order[repeated] = rows[np.lexsort([*keys, *more, ordered[repeated]])]
+    def last_by(keys: list[np.ndarray]) -> np.ndarray:
+        order[repeated] = rows[np.lexsort([*keys, ordered[repeated]])]
         return order[is_last]
 
-    latest = last_by()
-    return latest, last_by(~np.isnan(rating[rows])) if rating is not None and np.isnan(rating[rows]).any() else latest
+    latest = last_by(lateness)
+    if rating is None or not np.isnan(rating[rows]).any():
+        return latest, latest
+    return latest, last_by([*lateness, ~np.isnan(rating[rows])])
 
 
 def _sorted(pair: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

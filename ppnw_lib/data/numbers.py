@@ -11,8 +11,8 @@ from ppnw_lib.data.wording import option, refuse_cells, without
 Decimal = Literal[".", ","] | None
 
 # A spreadsheet writes its booleans in the language it runs in.
-YES = ["true", "yes", "y", "t", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"]
-NO = ["false", "no", "n", "f", "falsch", "faux", "falso", "onwaar"]
+_YES = ["true", "yes", "y", "t", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"]
+_NO = ["false", "no", "n", "f", "falsch", "faux", "falso", "onwaar"]
 #: What stands for "no value" in a column of numbers or times. In a column of ids, these are ids.
 _BLANKS = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "0000-00-00", "0000-00-00 00:00:00"]
 _SPELLING = {
@@ -45,22 +45,27 @@ def to_numbers(column: pd.Series, decimal: Decimal = None) -> np.ndarray:
     spelled = pd.Series(distinct).str.normalize("NFKC").str.strip().str.lower().str.replace("−", "-")
     fits = {mark: spelled.str.fullmatch(pattern).to_numpy() for mark, pattern in _SPELLING.items()}
     if decimal is None:
-        with_point, with_comma = (fits["."] & ~fits[","]).any(), (fits[","] & ~fits["."]).any()
-        decimal = "," if with_comma and not with_point else "."
-        if with_point == with_comma:
-            unclear = fits["."] & fits[","] & spelled.str.contains(",").to_numpy()
-            problem = "whose comma could mark decimals or thousands"
-            refuse_cells(
-                column, np.append(unclear, False)[codes], problem, f"Give the decimal mark with {option('decimal')}."
-            )
-            # A column typed by several people has both 4.5 and 4,5, and neither can mean anything else.
-            spelled = spelled.where(fits["."], spelled.str.replace(".", "").str.replace(",", "."))
-            fits["."] = fits["."] | fits[","]
+        decimal = _shown_mark(fits)
+    if decimal is None:
+        unclear = fits["."] & fits[","] & spelled.str.contains(",").to_numpy()
+        advice = f"Give the decimal mark with {option('decimal')}."
+        refuse_cells(column, np.append(unclear, False)[codes], "whose comma could mark decimals or thousands", advice)
 
-    digits = spelled[fits[decimal]].str.replace(rf"[^\de+\-{decimal}]", "", regex=True).str.replace(",", ".")
-    numbers = np.select([spelled.isin(_BLANKS), spelled.isin(YES), spelled.isin(NO)], [np.nan, 1, 0], np.inf)
-    numbers[fits[decimal]] = digits.astype(np.float64)
+    numbers = np.select([spelled.isin(_BLANKS), spelled.isin(_YES), spelled.isin(_NO)], [np.nan, 1, 0], np.inf)
+    # A column typed by several people has both 4.5 and 4,5. A cell that fits both marks takes the point, read last.
+    for mark in decimal or ",.":
+        digits = spelled[fits[mark]].str.replace(rf"[^\de+\-{mark}]", "", regex=True).str.replace(",", ".")
+        numbers[fits[mark]] = digits.astype(np.float64)
+    # The extra last entry is where the code of a missing value, -1, lands.
     return np.append(numbers, np.nan)[codes]
+
+
+def _shown_mark(fits: dict[str, np.ndarray]) -> Decimal:
+    """The decimal mark that some cells need, unless none needs one or others need the other."""
+    needs_point, needs_comma = (fits["."] & ~fits[","]).any(), (fits[","] & ~fits["."]).any()
+    if needs_point == needs_comma:
+        return None
+    return "." if needs_point else ","
 
 
 def cast(text: pd.Series, kind: pa.DataType) -> np.ndarray | None:

@@ -1,32 +1,22 @@
 """Reading an export: a file or frame in, ``Interactions`` out."""
 
-import lzma
-import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Literal
-from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ppnw_lib.data.columns import Columns, title_column
-from ppnw_lib.data.formats.delimited import open_delimited
-from ppnw_lib.data.formats.json_lines import open_json_lines
-from ppnw_lib.data.formats.table import EmptyFileError, Table
-from ppnw_lib.data.formats.text import COMPRESSIONS, ENCODING_ADVICE, TextFile
-from ppnw_lib.data.formats.typed import open_frame, open_parquet
+from ppnw_lib.data.formats.opening import naming_errors, open_table
 from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.data.likes import rating_candidates, rating_column
 from ppnw_lib.data.numbers import Decimal
 from ppnw_lib.data.times import as_moments, parse_times
 from ppnw_lib.data.wording import at_rows, counted
 from ppnw_lib.errors import DataError, first_few
 from ppnw_lib.files import PathLike
-from ppnw_lib.settings import checked
 
 _TOTALS = ("total", "totals", "grand total", "sum")
 
@@ -72,23 +62,24 @@ def read_interactions(
     Interactions(users=2, items=2, rows=3, positives=2)
     """
     columns = Columns(user, item, rating, timestamp)
-    with _naming(source):
-        table = _open(source, columns, header, sheet, encoding)
+    with naming_errors(source):
+        table = open_table(source, columns, header=header, sheet=sheet, encoding=encoding)
         names = table.names
         ids = [columns.id_column(role, names) for role in ("user", "item")]
         if ids[0] == ids[1]:
             raise DataError(f"The column {names[ids[0]]!r} cannot hold both the user and the item.")
         times = columns.time_columns(names, table.head)
-        candidates = columns.rating_candidates(names, table.head, taken=ids + times)
+        candidates = rating_candidates(columns, names, table.head, taken=ids + times)
         cells, remarks = _without_remarks(table.load(sorted({*ids, *times, *candidates})), names, ids)
 
         frame = cells[ids].set_axis(["user_id", "item_id"], axis=1)
         used = {"user": ids[:1], "item": ids[1:]}
-        if (rated := columns.rating_column(names, cells[candidates], frame, decimal)) is not None:
+        rated = candidates[0] if rating else rating_column(names, cells[candidates], frame, decimal)
+        if rated is not None:
             frame["rating"], used["rating"] = cells[rated].array, [rated]
         if times:
             frame["timestamp"], used["timestamp"] = _time_cells(cells[times]), times
-        del cells
+        del cells  # Frees the columns that might have held ratings.
         data = Interactions.from_frame(frame, min_rating=min_rating, day_first=day_first, decimal=decimal)
     return replace(data, account=(*_columns_used(names, used), *remarks, *data.account))
 
@@ -96,96 +87,14 @@ def read_interactions(
 def read_titles(source: PathLike | pd.DataFrame, **options: Any) -> dict[str, str]:
     """Each item's title by its id as text, if there is a column of titles. Takes ``read_interactions``'s options."""
     columns = Columns(options.get("user"), options.get("item"))
-    with _naming(source):
-        table = _open(source, columns, options.get("header"), options.get("sheet"), options.get("encoding"))
+    with naming_errors(source):
+        table = open_table(source, columns, **{name: options.get(name) for name in ("header", "sheet", "encoding")})
         item = columns.id_column("item", table.names)
         if (title := title_column(table.names, item)) is not None:
             with suppress(DataError):  # Titles only decorate, so rows that stop short of them are no reason to fail.
                 titled = table.load(sorted([item, title])).dropna().drop_duplicates(item).astype("str")
                 return dict(zip(titled[item], titled[title], strict=True))
     return {}
-
-
-def read_ids(path: PathLike, role: Literal["user", "item"], **options: Any) -> pd.DataFrame:
-    """A file of ids, one a line or in a named column, as ``user_id`` or ``item_id``. Items may come with users.
-
-    Column names among ``read_interactions``'s options are tried before the usual ones.
-    """
-    given, usual = Columns(options.get("user"), options.get("item")), Columns()
-    with _naming(path):
-        try:
-            table = _open(path, given, None, None, options.get("encoding"))
-        except EmptyFileError:
-            return pd.DataFrame({f"{role}_id": []})
-        if not given.has(role, table.names):
-            table = _open(path, usual, None, None, options.get("encoding"))
-        places = {}
-        for kind in dict.fromkeys(("user", role)):
-            if knowing := [columns for columns in (given, usual) if columns.has(kind, table.names)]:
-                places[f"{kind}_id"] = knowing[0].id_column(kind, table.names)
-        if f"{role}_id" not in places:
-            if places or len(table.names) > 1:
-                raise DataError(f"Expected one {role} id a line, or a column {role}_id; got {first_few(table.names)}.")
-            table, places = _open(path, usual, [role], None, options.get("encoding")), {f"{role}_id": 0}
-        cells = table.load(sorted(places.values()))[list(places.values())].set_axis(list(places), axis=1)
-        filled = cells.astype("str").fillna("").apply(lambda column: column.str.strip()) != ""
-        if half_filled := cells.index[filled.any(axis=1) != filled.all(axis=1)].tolist():
-            raise DataError(
-                f"A user or an item is blank in {at_rows(half_filled)}. For items that hold for everyone, "
-                "give a file without a user column."
-            )
-    return cells[filled.all(axis=1)]
-
-
-def _open(
-    source: PathLike | pd.DataFrame,
-    columns: Columns,
-    header: Sequence[str] | None,
-    sheet: str | None,
-    encoding: str | None,
-) -> Table:
-    if isinstance(source, pd.DataFrame):
-        return open_frame(source)
-    names = checked("header", header, tuple[str, ...] | None)
-    path = Path(source).expanduser()
-    suffix = path.suffix.lower()
-    if not path.exists():
-        raise FileNotFoundError(f"There is no file {path}.")
-    if path.is_file() and path.stat().st_size == 0:
-        raise EmptyFileError
-    if suffix in (".parquet", ".pq"):
-        return open_parquet(path)
-    if not path.is_file():
-        raise DataError("This is a folder or a pipe, and not a file.")
-    if suffix in (".xlsx", ".xlsm"):
-        from ppnw_lib.data.formats.excel import open_excel
-
-        return open_excel(path, columns, names, sheet)
-    if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
-        raise DataError(f"{suffix} files cannot be read. Save it as .xlsx or .csv.")
-    file = TextFile.survey(path, encoding)
-    inner = Path(path.stem).suffix.lower() if suffix in COMPRESSIONS else suffix
-    if inner in (".jsonl", ".ndjson", ".json"):
-        return open_json_lines(file, columns)
-    return open_delimited(file, columns, names)
-
-
-@contextmanager
-def _naming(source: PathLike | pd.DataFrame) -> Iterator[None]:
-    """Put the file's name in every error, and turn those of the parsers into ``DataError``."""
-    if isinstance(source, pd.DataFrame):
-        yield
-        return
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"{source}: {error}") from error
-    except UnicodeError as error:
-        raise DataError(f"{source}: The file's text cannot be decoded ({error}). {ENCODING_ADVICE}") from error
-    except (FileNotFoundError, PermissionError):
-        raise
-    except (OSError, EOFError, ParseError, lzma.LZMAError, pa.ArrowInvalid, zipfile.BadZipFile, zlib.error) as error:
-        raise DataError(f"{source}: The file is damaged, or is not what its ending says ({error}).") from error
 
 
 def _without_remarks(cells: pd.DataFrame, names: list[str], ids: list[int]) -> tuple[pd.DataFrame, list[str]]:

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.data.sources import Source, expect
+from ppnw_lib.data.sources import GITHUB, Source, expect
 
 #: The paper drops users and items with fewer ratings than this.
 MIN_RATINGS = 5
 
-_GITHUB = "https://raw.githubusercontent.com"
-_HIN = f"{_GITHUB}/librahu/HIN-Datasets-for-Recommendation-and-Network-Embedding"
+_HIN = f"{GITHUB}/librahu/HIN-Datasets-for-Recommendation-and-Network-Embedding"
 # For each file: its rows, the sum of its cells, and its sha256.
 _YELP_FILES = {
     "user_business": (198_397, 3_033_496_721, "d57853e95c3f49f0060f31ee9365ab3fffe1010999c76863c3cd9628b91e994d"),
@@ -25,7 +24,7 @@ _YELP_FILES = {
 }
 TRIPADVISOR = Source(
     "tripadvisor/Travel_TripAdvisor_v2.zip",
-    f"{_GITHUB}/irecsys/CARSKit/0a1789fb0804b067cabd223c4b8fd8b4d2f6e881/context-aware_data_sets/"
+    f"{GITHUB}/irecsys/CARSKit/0a1789fb0804b067cabd223c4b8fd8b4d2f6e881/context-aware_data_sets/"
     "Travel_TripAdvisor_v2.zip",
     "sha256:8d607393b72e30fd1074be03dd8b817c80c8c79df14a597fe5cadf48cfa040e6",
 )

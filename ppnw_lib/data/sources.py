@@ -15,6 +15,7 @@ from ppnw_lib.errors import DataError
 from ppnw_lib.files import atomic_path
 
 Content = TypeVar("Content")
+GITHUB = "https://raw.githubusercontent.com"
 
 #: Set this to a list, and it collects each source that is read.
 sources_read: ContextVar[list["Source"]] = ContextVar("sources_read")

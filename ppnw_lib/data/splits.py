@@ -94,11 +94,14 @@ def _reindexed(data: Interactions, onto: Interactions) -> tuple[np.ndarray, np.n
     return onto.users.find(data.users.values)[data.user_idx], onto.items.find(data.items.values)[data.item_idx]
 
 
+def has_times(data: Interactions) -> bool:
+    return data.timestamp is not None and bool((data.timestamp != data.timestamp[0]).any())
+
+
 def _times(data: Interactions) -> np.ndarray:
-    times = require_interactions(data).timestamp
-    if times is None or (times == times[0]).all():
+    if not has_times(require_interactions(data)):
         raise DataError("Splitting by time needs timestamps that differ, and this data has none.")
-    return times
+    return np.asarray(data.timestamp)
 
 
 def place_from_end(data: Interactions, seed: int, *, by_time: bool) -> tuple[np.ndarray, np.ndarray]:

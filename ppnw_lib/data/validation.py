@@ -3,7 +3,7 @@
 import numpy as np
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.data.splits import Split, place_from_end
+from ppnw_lib.data.splits import Split, has_times, place_from_end
 from ppnw_lib.errors import DataError
 
 MOST_USERS = 10_000
@@ -11,10 +11,6 @@ MOST_USERS = 10_000
 _WANTED_ROWS = 20_000
 _MOST_OF_A_USER = 10
 _SHARE_OF_A_USER = 0.1
-
-
-def has_times(data: Interactions) -> bool:
-    return data.timestamp is not None and bool((data.timestamp != data.timestamp[0]).any())
 
 
 def validation_split(data: Interactions, *, seed: int = 0, most_users: int = MOST_USERS) -> Split:

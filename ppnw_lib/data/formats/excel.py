@@ -32,7 +32,7 @@ def open_excel(path: Path, columns: Columns, names: Sequence[str] | None, sheet:
     header = headers[title]
 
     def load(places: list[int]) -> pd.DataFrame:
-        ids = [columns.id_column(role, header.names) for role in ("user", "item") if columns.has(role, header.names)]
+        ids = columns.id_columns_present(header.names)
         with _workbook(path) as book:
             return text_frame(islice(_rows(book[title], ids), header.skip, None), places, header.skip + 1)
 

@@ -33,7 +33,9 @@ class Table:
 class Header:
     """A guess at the header. Of several guesses, the greatest is the best."""
 
+    #: How many of the user and item columns it names.
     likeness: int
+    #: How many of its cells are filled.
     width: int
     #: How many rows precede the data.
     skip: int
@@ -44,16 +46,20 @@ class Header:
         """The first row that names the user and item. Failing that the fullest row, for the error to show."""
         if given is not None:
             return cls(columns.likeness(given), max(map(_filled, rows), default=0), 0, list(given))
-        merits = [(columns.likeness(row), _filled(row)) for row in rows[:HEADER_ROWS]]
-        for place, (likeness, width) in enumerate(merits):
-            # Data can look like a header too, as in 17,B2,member,video; but its words recur in their columns.
-            if place and likeness and (width == 1 or _recurs(rows[place], rows, columns)):
-                merits[place] = (0, width)
-        if not any(width for _, width in merits):
+        guesses = [cls._at(place, rows, columns) for place in range(min(len(rows), HEADER_ROWS))]
+        if not any(guess.width for guess in guesses):
             return cls(0, 0, 0, [])
-        best = max(merits)
-        place = [likeness for likeness, _ in merits].index(2) if best[0] == 2 else merits.index(best)
-        return cls(*merits[place], place + 1, [(name or "").strip() for name in rows[place]])
+        complete = (guess for guess in guesses if guess.likeness == 2)
+        return next(complete, max(guesses, key=lambda guess: (guess.likeness, guess.width)))
+
+    @classmethod
+    def _at(cls, place: int, rows: Sequence[Row], columns: Columns) -> "Header":
+        row = rows[place]
+        likeness, width = columns.likeness(row), _filled(row)
+        # Data can look like a header too, as in 17,B2,member,video; but its words recur in their columns.
+        if place and likeness and (width == 1 or _recurs(row, rows, columns)):
+            likeness = 0
+        return cls(likeness, width, place + 1, [(name or "").strip() for name in row])
 
     def table(self, rows: Sequence[Row], load: Callable[[list[int]], pd.DataFrame]) -> Table:
         if self.width == 0:

@@ -58,10 +58,12 @@ class TextFile:
                     block += file.readline()
                     sample = block + b"\n" * (len(block) % 2)
                 n_lines += _count(block, b"\n") or _count(block, b"\r")
-                n_quotes, ending = n_quotes + _count(block, b'"'), block[-2:]
+                n_quotes += _count(block, b'"')
+                ending = block[-2:]
                 require_within_limit("row", n_lines - 1)
-        require_room(n_lines)
-        n_lines += b"\n" not in ending and b"\r" not in ending
+        if b"\n" not in ending and b"\r" not in ending:
+            n_lines += 1
+        require_room(n_lines - 1)
         return cls(path, _codec(encoding or _encoding(sample)), n_lines, n_quotes)
 
     def bytes(self) -> Any:
@@ -81,18 +83,18 @@ def _count(block: bytes, byte: bytes) -> int:
 
 
 def _encoding(sample: bytes) -> str:
-    # Ids are not prose, so the library's test of how natural the text looks is turned off.
-    matches = charset_normalizer.from_bytes(
-        sample, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False
-    )
-    if not matches:
+    # Ids are not prose. These settings turn off the test of how natural the text looks, which takes UTF-8 ids
+    # for Windows-1252.
+    match = charset_normalizer.from_bytes(
+        sample, cp_isolation=_ENCODINGS, threshold=np.inf, steps=1, chunk_size=1, preemptive_behaviour=False
+    ).best()
+    if match is None:
         raise DataError(f"The file is not UTF-8, UTF-16 or Windows-1252 text. {ENCODING_ADVICE}")
-    return min((match.encoding for match in matches), key=_ENCODINGS.index)
+    return match.encoding
 
 
 def _codec(encoding: str) -> str:
     try:
-        "".encode(encoding).decode(encoding)
         return codecs.lookup(encoding).name
     except LookupError as error:
         raise DataError(f"There is no encoding {encoding!r}. Examples are utf-8, cp1251 and shift-jis.") from error

@@ -12,9 +12,7 @@ from ppnw_lib.data.limits import require_room, require_within_limit
 def open_parquet(path: Path) -> Table:
     """One file, or a folder of them as Spark writes it."""
     parts = dataset.dataset(path, format="parquet", partitioning="hive")
-    n_rows = parts.count_rows()
-    require_within_limit("row", n_rows)
-    require_room(n_rows)
+    require_room(parts.count_rows())
     names = parts.schema.names
     return Table(
         names,

@@ -1,0 +1,77 @@
+"""Dates written as text. Those with a zone become UTC, and those without stay as written."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ppnw_lib.data.wording import option, refuse_cells
+
+MOMENT = np.dtype("datetime64[us]")
+_YEAR_LAST = r"(?P<before>^|^.*\s)(?P<a>\d{1,2})[./-](?P<b>\d{1,2})[./-](?P<year>\d{4}|\d{2})(?P<after>$|[\s,T].*)"
+_HAS_YEAR = r"\d{4}|\d[ /-][A-Za-z]{3,9}[ /-]\d\d"
+#: From quick to slow, each with the cells that it is tried on. None is the first cell's form, and "mixed" each cell's.
+_FORMS = (
+    ("%Y-%m-%d %I:%M:%S %p", r":\d\d:\d\d [AP]M$"),
+    ("%Y-%m-%d %I:%M %p", r" \d+:\d\d [AP]M$"),
+    ("ISO8601", r"^\d{4}"),
+    (None, ""),
+    ("mixed", ""),
+)
+
+
+def parse_dates(column: pd.Series, day_first: bool | None) -> np.ndarray:
+    """Each cell's time, NaT where it has none."""
+    codes, distinct = pd.factorize(column)
+    text = pd.Series(distinct).str.replace("[\xa0\u202f]", " ", regex=True).str.strip().str.removesuffix(" UTC")
+    text = _year_first(text, codes, column, day_first)
+    times = np.full(len(text), "NaT", MOMENT)
+    # Left to itself, the parser would complete "10:30" or "March" from today's date.
+    dated = text.str.contains(_HAS_YEAR).to_numpy()
+    for form, shape in _FORMS:
+        if (waiting := dated & np.isnat(times)).any():
+            waiting &= text.str.contains(shape).to_numpy()
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                times[waiting] = as_utc(
+                    pd.to_datetime(text[waiting], format=form, utc=True, errors="coerce", cache=False)
+                )
+    return times[codes]
+
+
+def _year_first(text: pd.Series, codes: np.ndarray, column: pd.Series, day_first: bool | None) -> pd.Series:
+    """Respell dates such as 31/01/2024 as 2024-01-31, with one order of day and month for the whole column."""
+    groups = pc.extract_regex(pa.table({"text": text})["text"], _YEAR_LAST)
+    found = groups.is_valid().to_numpy()
+    if not found.any():
+        return text
+    parts = pa.table(groups.drop_null().flatten(), [field.name for field in groups.type]).to_pandas()
+    a, b, year = (np.asarray(pa.array(parts[name]).cast(pa.int64())) for name in ("a", "b", "year"))
+
+    def refuse(bad: np.ndarray, problem: str, advice: str) -> None:
+        marked = np.zeros(len(text), bool)
+        marked[found] = bad
+        refuse_cells(column, marked[codes], problem, advice)
+
+    if day_first is None:
+        if (a <= 12).all() and (b <= 12).all():
+            advice = "Pass --day-first or --month-first (day_first=True or False in Python)."
+            refuse(a != b, "and no date in the column shows whether the day or the month comes first", advice)
+        day_first = bool((a > 12).sum() > (b > 12).sum())
+        # More years than days of the month: 24-01-15 and 24-02-13 more likely begin with the year.
+        if day_first and a.max() < 31 and len(np.unique(year)) > len(np.unique(a)):
+            refuse(year <= 31, "whose year could come first", f"Write years in full, or pass {option('day_first')}.")
+    day, month = ("a", "b") if day_first else ("b", "a")
+    problem = f"but the column's dates are read with the {'day' if day_first else 'month'} first"
+    refuse((b if day_first else a) > 12, problem, "Write all dates in one order, best as 2024-01-31.")
+
+    century = pd.Series(np.select([year < 69, year < 100], ["20", "19"], ""), dtype="str")
+    date = century + parts["year"] + "-" + parts[month] + "-" + parts[day]
+    respelled = text.copy()
+    respelled[found] = (parts["before"] + date + parts["after"]).array
+    return respelled
+
+
+def as_utc(times: pd.Series) -> np.ndarray:
+    return pd.DatetimeIndex(times).tz_convert(None).to_numpy()
