@@ -1,6 +1,5 @@
 """The files behind ``--users``, ``--allow`` and ``--block``."""
 
-
 import pytest
 
 import ppnw_lib as ppnw

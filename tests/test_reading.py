@@ -37,6 +37,10 @@ def read(tmp_path):
         "user,item,price\n1,a,5\n2,b,6\nTotal,2,11\n",
         "Product ID,Product,user,User name\na,Apple,1,Ann\nb,Bean,2,Bob\n",
         "user,item,rating,date\n1,a,,\n2,b,,\n",
+        "user,item\n----,----\n1,a\n2,b\n",
+        "user_pseudo_id,Lineitem sku\n1,a\n2,b\n",
+        "user_id:token\titem_id:token\n1\ta\n2\tb\n",
+        "user,item,Time (s)\n1,a,30\n2,b,12\n",
         "user,item,quantity,is_mobile\n1,a,2,0\n2,b,1,1\n",
     ],
 )
@@ -72,8 +76,8 @@ def test_the_summary_accounts_for_every_row(read):
         ]
 
 
-@pytest.mark.parametrize("name", ["clicked", "Is Purchased", "label", "rating"])
-@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("TRUE", "FALSE"), ("yes", "no"), ("1", "")])
+@pytest.mark.parametrize("name", ["clicked", "Is Purchased", "label", "rating", "Liked?", "Rating (0-5)"])
+@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("TRUE", "FALSE"), ("yes", "no"), ("1", ""), ("Like", "Dislike")])
 def test_a_flags_zeros_are_seen_but_not_liked(read, name, yes, no):
     data = read(f"user,item,{name}\n1,a,{yes}\n1,b,{no}\n2,a,{no}\n2,b,{yes}\n")
     assert data.positives.toarray().tolist() == [[1, 0], [0, 1]]
@@ -115,6 +119,11 @@ def test_undated_rows_are_never_the_latest(read):
         ("date,time", ["31/01/2024,10:30", "01/02/2024,"], ["2024-01-31 10:30", "2024-02-01"]),
         ("time", ["2024-01-31T10:00+05:00", "2024-01-31T10:00"], ["2024-01-31 05:00", "2024-01-31 10:00"]),
         ("time", ["1706659200", "1706659201000"], ["2024-01-31", "2024-01-31 00:00:01"]),
+        ("time", ["2024-01-31 10:00 UTC+2", "2024-01-31 10:00 GMT-03:30"], ["2024-01-31 08:00", "2024-01-31 13:30"]),
+        ("Date (local)", ["Wed Jan 31 2024 10:00:00 GMT+0100 (CET)", "2024-02-01"], ["2024-01-31 09:00", "2024-02-01"]),
+        ("time", ["202401311030", "202402010000"], ["2024-01-31 10:30", "2024-02-01"]),
+        ("date", ["31012024", "1022024"], ["2024-01-31", "2024-02-01"]),
+        ("date", ["01312024", "02012024"], ["2024-01-31", "2024-02-01"]),
         ("date", ["31-Jan-24", "45323"], ["2024-01-31", "2024-02-01"]),
         ("date", ["20240131", "20240201"], ["2024-01-31", "2024-02-01"]),
     ],
@@ -153,6 +162,7 @@ def test_times(read, columns, cells, times):
         ("kunde;artikel\n1;a", "'kunde', 'artikel'.*--user", {"user": "kunde", "item": "artikel"}, "item_id", "a"),
         ("1\ta\n", "--header", {"header": ["user", "item"]}, "item_id", "a"),
         ("user,item,gekauft\n1,a,0\n1,b,1", "'gekauft'.*--rating.*--no-rating", {"rating": "gekauft"}, "rating", 0),
+        ("user,item,event\n1,a,dislike\n1,b,like", "'event'.*--rating", {"rating": "event"}, "rating", 0),
         ("user,item,clicked,bought\n1,a,1,0\n1,b,0,0", "'clicked', 'bought'", {"rating": "clicked"}, "rating", 1),
         ("user,item,rating\n1,a,good", "Row 2 has 'good'.*--no-rating", {"rating": False}, "item_id", "a"),
         ("user,item,date\n1,a,soon", "Row 2 has 'soon'.*--no-timestamp", {"timestamp": False}, "item_id", "a"),
@@ -173,6 +183,7 @@ def test_a_doubt_names_the_option_that_settles_it(read, content, message, option
         ("a.csv", "\n \n", "empty"),
         ("a.xlsx", "", "empty"),
         ("a.csv", "user,item\n", "no interactions"),
+        ("a.dat", "1::1193::5\n", "only one column, '1::1193::5'.*separate them by commas"),
         ("a.csv", "user,item,item\n1,a,b\n", "2 columns are named 'item'"),
         ("a.csv", "user,title,item\n1,Hello, world,a\n", "Row 2 has 4 cells"),
         ("a.csv", "user,item,rating\n1,100,5\n1,10", "Row 3 has 2 cells.*cut short"),
@@ -217,7 +228,7 @@ def test_ids_that_were_rounded_are_refused(tmp_path):
     for kind, user in ((np.float64, 2**53), (np.float32, 2**24)):
         with pytest.raises(ppnw.DataError, match="may have merged"):
             ppnw.read_interactions(pd.DataFrame({"user": np.array([user], kind), "item": "a"}))
-    pd.DataFrame({"user": [1234567890123456789], "item": "a"}).to_excel(tmp_path / "a.xlsx", index=False)
+    pd.DataFrame({"user": [1234567890123450], "item": "a"}).to_excel(tmp_path / "a.xlsx", index=False)
     with pytest.raises(ppnw.DataError, match=r"Cell A2.*may have merged"):
         ppnw.read_interactions(tmp_path / "a.xlsx")
 
@@ -258,6 +269,24 @@ def test_a_file_that_cannot_fit_in_memory_is_refused(read, monkeypatch):
     monkeypatch.setattr(limits, "available_bytes", lambda: 100)
     with pytest.raises(ppnw.DataError, match="2 rows takes at least"):
         read("user,item\n1,a\n2,b\n")
+
+
+@pytest.mark.parametrize("name", ["parts.parquet", "day=1/../day=2/parts.parquet.gzip"])
+def test_ids_in_the_names_of_parquet_folders_stay_as_given(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "day=1").mkdir()
+    frame = pd.DataFrame({"user_id": ["7", "007"], "item_id": [1, 2], "rating": [0, 4]})
+    frame.to_parquet(name, partition_cols=["user_id", "rating"])
+    assert ppnw.read_interactions(name).to_frame().to_dict("list") == frame.to_dict("list")
+
+
+def test_a_databases_null_is_kept_as_an_id_and_pointed_out(read):
+    assert "1 user id that may stand for a missing value, such as 'NULL'" in read("user,item\nNULL,a\n1,a").summary()
+
+
+def test_a_source_must_be_a_path_or_a_frame():
+    with pytest.raises(TypeError, match="path or a pandas DataFrame, got list"):
+        ppnw.read_interactions([(1, "a")])
 
 
 def test_titles():

@@ -14,8 +14,8 @@ NOUNS = {
 ID = "id|uuid|guid|no|nr|num|number|code|key|idx|sku"
 TITLE = f"title|({NOUNS['item']})(name|title)"
 LAST_RESORT = {
-    "user": f"(session|cookie|device)id|session|email(address)?|({NOUNS['user']})(name|email)",
-    "item": f"{TITLE}|(artist|album|page|post)(id)?|url",
+    "user": f"(session|cookie|device|userpseudo)id|session|email(address)?|({NOUNS['user']})(name|email)",
+    "item": f"{TITLE}|(artist|album|page|post)(id)?|url|lineitemsku",
 }
 RATING = "(user|customer|review|star|book|movie)?(ratings?|stars)|(review)?score|overall"
 ACTION = (
@@ -33,6 +33,8 @@ TIMES = (
     f"({_EVENT}|created?)?(date|time)(utc)?|({_EVENT}|ordered|watched|played)(at|on)",
     "created(at|on)?",
 )
+#: What may follow a name, as in "Rating (1-5)", "Clicked?" and "rating:float". Not a unit: "Time (s)" is a duration.
+_REMARK = re.compile(r"(\((.*\d.*|utc|gmt|local|y/n|yes/no)\)|:token|:float|[?*:])$")
 
 
 def name_key(name: str) -> str:
@@ -41,7 +43,7 @@ def name_key(name: str) -> str:
 
 def matching(pattern: str, names: Sequence[str]) -> list[int]:
     """The places of the names that fit one of the patterns above."""
-    return [place for place, name in enumerate(names) if re.fullmatch(pattern, name_key(name))]
+    return [place for place, name in enumerate(names) if re.fullmatch(pattern, _REMARK.sub("", name_key(name)))]
 
 
 def named(given: str, names: Sequence[str]) -> list[int]:

@@ -39,6 +39,11 @@ class Columns:
         if not found:
             given = getattr(self, role)
             missing = f"No column has a usual name for the {role}" if given is None else f"No column is named {given!r}"
+            if len(names) == 1:
+                raise DataError(
+                    f"{missing}: there is only one column, {_listed(names)}. A table needs a user and an item in each "
+                    "row; in a text file, separate them by commas, tabs, semicolons or |."
+                )
             raise DataError(
                 f"{missing}. The columns are {_listed(names)}. Name the {role}'s with {option(role)}; "
                 f"if the file has no header, name all its columns with {option('header')}."

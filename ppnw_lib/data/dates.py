@@ -11,6 +11,8 @@ from ppnw_lib.data.wording import option, refuse_cells
 
 MOMENT = np.dtype("datetime64[us]")
 _YEAR_LAST = r"(?P<before>^|^.*\s)(?P<a>\d{1,2})[./-](?P<b>\d{1,2})[./-](?P<year>\d{4}|\d{2})(?P<after>$|[\s,T].*)"
+#: 20240131 cannot fit this, since its month would be 19 or 20.
+_DIGITS_YEAR_LAST = r"([0-3]?\d)([0-3]\d)((?:19|20)\d\d)"
 _HAS_YEAR = r"\d{4}|\d[ /-][A-Za-z]{3,9}[ /-]\d\d"
 #: From quick to slow, each with the cells that it is tried on. None is the first cell's form, and "mixed" each cell's.
 _FORMS = (
@@ -26,6 +28,8 @@ def parse_dates(column: pd.Series, day_first: bool | None) -> np.ndarray:
     """Each cell's time, NaT where it has none."""
     codes, distinct = pd.factorize(column)
     text = pd.Series(distinct).str.replace("[\xa0\u202f]", " ", regex=True).str.strip().str.removesuffix(" UTC")
+    # The parser would reverse the sign of GMT+0100. JavaScript adds the zone's name in brackets.
+    text = text.str.replace(r"(?:UTC|GMT) ?([+-][\d:]+)(?: \(.*\))?$", r"\1", regex=True)
     text = _year_first(text, codes, column, day_first)
     times = np.full(len(text), "NaT", MOMENT)
     # Left to itself, the parser would complete "10:30" or "March" from today's date.
@@ -38,6 +42,14 @@ def parse_dates(column: pd.Series, day_first: bool | None) -> np.ndarray:
                     pd.to_datetime(text[waiting], format=form, utc=True, errors="coerce", cache=False)
                 )
     return times[codes]
+
+
+def with_separators(text: pd.Series) -> pd.Series:
+    """Respell a column of dates such as 31012024, which as numbers would be in the wrong order."""
+    for cells in (text.head(100), text):  # The first cells rule out nearly every column, at no cost.
+        if not cells.dropna().str.fullmatch(_DIGITS_YEAR_LAST).all():
+            return text
+    return text.str.replace(f"^{_DIGITS_YEAR_LAST}$", r"\1/\2/\3", regex=True)
 
 
 def _year_first(text: pd.Series, codes: np.ndarray, column: pd.Series, day_first: bool | None) -> pd.Series:

@@ -68,6 +68,7 @@ class Ids:
             return []
         signs = {
             "with spaces at an end": self.text != self.text.str.strip(),
+            "that may stand for a missing value": self.text.isin(["NULL", "null", "\\N", "nan", "NaN", "undefined"]),
             "that a spreadsheet seems to have rounded": self.text.str.fullmatch(r"\d[.,]\d+[Ee]\+\d\d"),
         }
         return [

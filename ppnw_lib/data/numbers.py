@@ -13,6 +13,8 @@ Decimal = Literal[".", ","] | None
 # A spreadsheet writes its booleans in the language it runs in.
 _YES = ["true", "yes", "y", "t", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"]
 _NO = ["false", "no", "n", "f", "falsch", "faux", "falso", "onwaar"]
+_YES += ["like", "liked", "thumbs up", "thumbs_up", "upvote"]
+_NO += ["dislike", "disliked", "thumbs down", "thumbs_down", "downvote"]
 #: What stands for "no value" in a column of numbers or times. In a column of ids, these are ids.
 _BLANKS = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "0000-00-00", "0000-00-00 00:00:00"]
 _SPELLING = {

@@ -1,5 +1,6 @@
 """Reading an export: a file or frame in, ``Interactions`` out."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -98,7 +99,7 @@ def read_titles(source: PathLike | pd.DataFrame, **options: Any) -> dict[str, st
 
 
 def _without_remarks(cells: pd.DataFrame, names: list[str], ids: list[int]) -> tuple[pd.DataFrame, list[str]]:
-    """Drop the header where joined exports repeat it, and a closing row of totals."""
+    """Drop the header where joined exports repeat it, a database's dashes under it, and a closing row of totals."""
     account = []
     if all(isinstance(cells[place].dtype, pd.StringDtype) for place in ids):
         is_header = np.logical_and.reduce(
@@ -108,6 +109,9 @@ def _without_remarks(cells: pd.DataFrame, names: list[str], ids: list[int]) -> t
             rows = cells.index[is_header].tolist()
             account.append(f"Left out {counted(len(rows), 'repeat')} of the header ({at_rows(rows)}).")
             cells = cells[~is_header]
+        if len(cells) and all(re.fullmatch(r"\s*-{3,}\s*", str(cells[place].iloc[0])) for place in ids):
+            account.append(f"Left out the dashes under the header, in row {cells.index[0]}.")
+            cells = cells.iloc[1:]
     if 0 in ids and len(cells) > 1:
         label = cells[0].iloc[-1]
         if str(label).strip(" :").lower() in _TOTALS and (cells[0] == label).sum() == 1:

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ppnw_lib.data.dates import MOMENT, as_utc, parse_dates
+from ppnw_lib.data.dates import MOMENT, as_utc, parse_dates, with_separators
 from ppnw_lib.data.numbers import Decimal, cast, to_numbers
 from ppnw_lib.data.wording import option, refuse_cells, without
 
 #: Dates written as one number, each with the place value of its year.
-_DIGIT_FORMS = {"%Y%m%d": 1e4, "%Y%m%d%H%M%S": 1e10}
+_DIGIT_FORMS = {"%Y%m%d": 1e4, "%Y%m%d%H%M": 1e8, "%Y%m%d%H%M%S": 1e10}
 #: Epoch seconds from 1973 to 2128. Milli-, micro- and nanoseconds each fall in a range of their own.
 _EPOCH_SECONDS = (10**8, 5 * 10**9)
 #: A spreadsheet's day numbers from 1954 to 2119, and that of 1 January 1970.
@@ -31,6 +31,7 @@ def parse_times(column: pd.Series, day_first: bool | None = None, decimal: Decim
         return as_utc(pd.to_datetime(column, utc=True, cache=False))
 
     text = column.astype("str")
+    text = with_separators(text)
     for kind in (pa.int64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
         if (plain := cast(text, kind)) is not None:
             return as_moments(plain)

@@ -17,6 +17,9 @@ from ppnw_lib.data.formats.table import HEAD_ROWS, Header, Row, Table, text_fram
 from ppnw_lib.data.wording import option
 from ppnw_lib.errors import DataError, first_few
 
+#: Excel replaces a number's later digits with zeros.
+_EXACT_DIGITS = 15
+
 
 def open_excel(path: Path, columns: Columns, names: Sequence[str] | None, sheet: str | None) -> Table:
     with _workbook(path) as book:
@@ -55,7 +58,7 @@ def _rows(sheet: Any, ids: Sequence[int] = ()) -> Iterator[Row]:
     sheet.reset_dimensions()  # Some programs state a wrong size, and rows beyond it would be lost.
     for row in sheet.iter_rows():
         for cell in (row[place] for place in ids if place < len(row)):
-            if isinstance(cell.value, int | float) and abs(cell.value) >= 2**53:
+            if isinstance(cell.value, int | float) and abs(cell.value) >= 10**_EXACT_DIGITS:
                 raise DataError(
                     f"Cell {cell.coordinate} holds the id {cell.value} as a number, too long for Excel to keep, "
                     "so different ids may have merged. Export the column as text."

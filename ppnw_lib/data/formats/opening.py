@@ -1,6 +1,7 @@
 """Choosing the reader for a file by its ending, and wording the readers' failures."""
 
 import lzma
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -32,6 +33,8 @@ def open_table(
 ) -> Table:
     if isinstance(source, pd.DataFrame):
         return open_frame(source)
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(f"Expected a file's path or a pandas DataFrame, got {type(source).__name__}.")
     names = checked("header", header, tuple[str, ...] | None)
     path = Path(source).expanduser()
     suffix = path.suffix.lower()
@@ -39,10 +42,10 @@ def open_table(
         raise FileNotFoundError(f"There is no file {path}.")
     if path.is_file() and path.stat().st_size == 0:
         raise EmptyFileError
-    if suffix in (".parquet", ".pq"):
-        return open_parquet(path)
+    if path.name.lower().endswith((".parquet", ".pq", ".parquet.gzip")):
+        return open_parquet(path.resolve())
     if not path.is_file():
-        raise DataError("This is a folder or a pipe, and not a file.")
+        raise DataError("This is a folder or a pipe, and not a file. A folder of Parquet parts must end in .parquet.")
     if suffix in (".xlsx", ".xlsm"):
         from ppnw_lib.data.formats.excel import open_excel
 

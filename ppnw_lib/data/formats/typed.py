@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 from pyarrow import dataset
 
 from ppnw_lib.data.formats.table import HEAD_ROWS, Table, arrow_frame
@@ -11,7 +12,11 @@ from ppnw_lib.data.limits import require_room, require_within_limit
 
 def open_parquet(path: Path) -> Table:
     """One file, or a folder of them as Spark writes it."""
-    parts = dataset.dataset(path, format="parquet", partitioning="hive")
+    files = dataset.dataset(path, format="parquet").files
+    # Folders such as user=007 hold a column too. Left to guess its type, Arrow would take that user for user=7.
+    folders = [folder for file in files[:1] for folder in Path(file).relative_to(path).parts[:-1]]
+    keys = pa.schema({folder.partition("=")[0]: pa.string() for folder in folders if "=" in folder})
+    parts = dataset.dataset(path, format="parquet", partitioning=dataset.partitioning(keys, flavor="hive"))
     require_room(parts.count_rows())
     names = parts.schema.names
     return Table(
