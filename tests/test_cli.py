@@ -1,5 +1,6 @@
 """``ppnw recommend``, as its user meets it."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -82,6 +83,14 @@ def test_users_allow_and_block(run):
     items = lists().groupby("user_id")["item_id"].agg(set).to_dict()
     assert items == {"u0": {"i1-1", "i1-2"}, "stranger": {"i1-0", "i1-1", "i1-2"}}
     assert "1 user with fewer than 3" in printed
+    assert "no row for 1 user in --users: 'stranger'. Its ids are like 'u0'." in printed
+
+
+def test_a_model_trained_with_a_least_rating_needs_ratings_or_word_that_there_are_none(run):
+    Path("clicks.csv").write_text("user,item\nu0,i0-1\n")
+    line = "clicks.csv --model model.npz -o lists.csv"
+    assert re.search("ratings of 4 or more .* --rating .* --no-rating", run(line, status=1))
+    run(f"{line} --no-rating")
 
 
 def test_allow_seen(run, planted):
@@ -106,6 +115,7 @@ def test_allow_seen(run, planted):
         ("export.csv -o lists.doc", "must end in"),
         ("missing.csv -o first.csv", "no file missing.csv"),
         ("export.csv -o first.csv --user who", "No column is named 'who'"),
+        ("export.csv -o first.csv --encoding hex", "no encoding 'hex'"),
         ("export.csv -o first.csv --k 0", "1 or more"),
         ("export.csv -o first.csv --max-accuracy-loss 2", "0.02 for 2%"),
         ("export.csv -o first.csv --min-rating nan", "min_rating"),

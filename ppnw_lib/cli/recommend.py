@@ -17,7 +17,7 @@ from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.reading import read_interactions
 from ppnw_lib.data.wording import counted
 from ppnw_lib.data.writing import require_format, write_lists
-from ppnw_lib.errors import DataError, DataWarning
+from ppnw_lib.errors import DataError, DataWarning, first_few
 from ppnw_lib.settings import Count, checked
 from ppnw_lib.studies.arguments import READING, TUNING, given
 
@@ -40,6 +40,7 @@ def recommend(options: argparse.Namespace) -> None:
         print(what_is_new(data, model.train))
     serving = _serving(options, items)
     users = Ids.encode(serving["users"], "user")[0] if "users" in serving else data.users
+    _warn_of_unknown(users, [data, model.train] if is_reused else [data])
     require_format(output, len(users) * min(k, len(items)), [users.text, items.text])
 
     if not is_reused:
@@ -98,6 +99,18 @@ def _serving(options: argparse.Namespace, items: Ids) -> dict[str, Any]:
         what = counted(known, "pair") + " of user and item" if "user_id" in rows else counted(known, "item")
         print(f"{name.capitalize()}ed: {what}.")
     return serving
+
+
+def _warn_of_unknown(users: Ids, sources: list[Interactions]) -> None:
+    """Ids that lost their leading zeros would otherwise pass for users who have liked nothing."""
+    unknown = np.all([data.users.find(users.values) == UNKNOWN for data in sources], axis=0)
+    if unknown.any():
+        warnings.warn(
+            f"The data has no row for {counted(unknown.sum(), 'user')} in --users: "
+            f"{first_few(users.text[unknown].tolist())}. Its ids are like {sources[0].users.text[0]!r}.",
+            DataWarning,
+            stacklevel=2,
+        )
 
 
 def _cost(model: Any, options: argparse.Namespace) -> list[str]:

@@ -9,7 +9,7 @@ from ppnw_lib.data.ids import blank_cells
 from ppnw_lib.data.likes import like_flags
 from ppnw_lib.data.limits import require_within_limit
 from ppnw_lib.data.numbers import is_flag
-from ppnw_lib.data.wording import at_rows, counted, option
+from ppnw_lib.data.wording import at_rows, counted, option, without
 from ppnw_lib.errors import DataError, DataWarning
 
 
@@ -62,7 +62,10 @@ def positives(n_rows: int, rating: np.ndarray | None, min_rating: float | None, 
     """Mark the likes, and add to ``account`` why the other rows are not."""
     if rating is None:
         if min_rating is not None:
-            raise DataError(f"min_rating was given, but the data has no ratings. Name them with {option('rating')}.")
+            raise DataError(
+                f"Only ratings of {min_rating:g} or more are to count as likes, but the data has no ratings. Name them "
+                f"with {option('rating')} or, if every row is a like, pass {without('rating')} without a minimum."
+            )
         return np.ones(n_rows, bool)
     unrated = np.isnan(rating)
     has_threshold = min_rating is not None and min_rating > 0

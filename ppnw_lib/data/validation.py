@@ -4,6 +4,7 @@ import numpy as np
 
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.splits import Split, has_times, place_from_end
+from ppnw_lib.data.wording import option
 from ppnw_lib.errors import DataError
 
 MOST_USERS = 10_000
@@ -22,7 +23,7 @@ def validation_split(data: Interactions, *, seed: int = 0, most_users: int = MOS
     if len(users) == 0:
         raise DataError(
             "No user has two positive interactions, so there is nothing to learn about which items go together. "
-            "Check the user and item columns, and min_rating."
+            f"Check the user and item columns, and {option('min_rating')}."
         )
     users = np.random.default_rng(seed).permutation(users)[:most_users]
     place, count = place_from_end(data, seed, by_time=has_times(data))

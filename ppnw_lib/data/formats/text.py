@@ -95,6 +95,7 @@ def _encoding(sample: bytes) -> str:
 
 def _codec(encoding: str) -> str:
     try:
+        "".encode(encoding)  # Codecs such as hex exist, but not for text.
         return codecs.lookup(encoding).name
     except LookupError as error:
         raise DataError(f"There is no encoding {encoding!r}. Examples are utf-8, cp1251 and shift-jis.") from error
