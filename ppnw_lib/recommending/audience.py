@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,7 @@ from scipy.sparse import csr_array
 from ppnw_lib.data.ids import UNKNOWN, Ids
 from ppnw_lib.data.interactions import Interactions, pair_matrix
 from ppnw_lib.errors import DataError, DataWarning, first_few
-
-
-class Limits(NamedTuple):
-    """The arguments of ``blocks`` that say what may be listed."""
-
-    hidden: csr_array
-    candidates: csr_array | None
-    allowed: np.ndarray | None
+from ppnw_lib.recommending.ranking import Limits
 
 
 @dataclass(frozen=True)
@@ -49,38 +42,27 @@ class Audience:
     ) -> "Audience":
         if candidates is not None and not _is_pairs(candidates):
             raise DataError("candidates must be a frame with the columns user_id and item_id.")
-        if not isinstance(history, Interactions | None):
-            if not _is_pairs(history):
-                raise DataError("history must be Interactions, or a frame with the columns user_id and item_id.")
-            history = Interactions.from_frame(history) if len(history) else train.take(np.arange(0))
-        users = list(users) if isinstance(users, Iterator) else users
-        # The usual request, for known users as they were trained, is spared the encoding and merging below.
-        if history is None and (users is not None or candidates is None):
-            user_idx = np.arange(train.n_users) if users is None else pd.unique(train.users.find(users))
-            if (user_idx != UNKNOWN).all():
-                ids, seen = Ids(train.users.values[user_idx], "user"), train.seen[user_idx]
-                liked = seen if train.positives is train.seen else train.positives[user_idx]
-                return cls(ids, train.items, user_idx, seen, liked, np.zeros(len(ids), bool))
+        history = _as_interactions(history, train)
+        if users is None and candidates is not None:
+            users = _encoded(candidates["user_id"])[0].values
+        elif users is None and history is not None:
+            users = history.users.values
+        ids, user_idx = _identify(users, train.users)
+        unknown = ids.values[user_idx == UNKNOWN]
+        if len(unknown) and not welcome_unknown:
+            train.users.require(unknown if history is None else unknown[history.users.find(unknown) == UNKNOWN])
 
-        ids = _asked_for(users, candidates, train if history is None else history)
-        user_idx = train.users.find(ids.values)
-        if not welcome_unknown:
-            train.users.require(
-                ids.values if history is None else ids.values[history.users.find(ids.values) == UNKNOWN]
-            )
+        seen = _rows_at(train.seen, user_idx)
+        liked = seen if train.positives is train.seen else _rows_at(train.positives, user_idx)
+        if history is None:
+            return cls(ids, train.items, user_idx, seen, liked, np.zeros(len(ids), bool))
 
-        known = np.flatnonzero(user_idx != UNKNOWN)
-        owner = pair_matrix(known, user_idx[known], (len(ids), train.n_users))
-        seen, trained = owner @ train.seen, owner @ train.positives
-        liked = trained
-        if history is not None:
-            rows = history.to_frame()
-            supplied = _pairs(rows, ids, train.items, "history rows")
-            seen = seen.maximum(supplied)
-            # A supplied row is the later one, so it can take back a like.
-            liked = trained - trained.multiply(supplied) + _pairs(rows[history.positive], ids, train.items)
-        has_new_rows = np.diff((liked != trained).indptr) > 0
-        return cls(_as_in_training(ids, user_idx, train.users), train.items, user_idx, seen, liked, has_new_rows)
+        rows = history.to_frame()
+        supplied = _pairs(rows, ids, train.items, "history rows")
+        # A supplied row is the later one, so it can take back a like.
+        now_liked = liked - liked.multiply(supplied) + _pairs(rows[history.positive], ids, train.items)
+        has_new_rows = np.diff((now_liked != liked).indptr) > 0
+        return cls(ids, train.items, user_idx, seen.maximum(supplied), now_liked, has_new_rows)
 
     def limits(self, candidates: pd.DataFrame | None, allow: Any, block: Any, *, allow_seen: bool) -> Limits:
         hidden = csr_array(self.seen.shape, dtype=np.float32) if allow_seen else self.seen
@@ -96,29 +78,49 @@ class Audience:
         elif block is not None:
             unblocked = ~_marks(block, self.items, "blocked items")
             allowed = unblocked if allowed is None else allowed & unblocked
-        return Limits(hidden, own, allowed)
+        return Limits(hidden, own, allowed=allowed)
 
 
 def _is_pairs(value: Any) -> bool:
     return isinstance(value, pd.DataFrame) and {"user_id", "item_id"} <= set(value.columns)
 
 
-def _asked_for(users: ArrayLike | None, candidates: pd.DataFrame | None, otherwise: Interactions) -> Ids:
-    named = candidates["user_id"] if users is None and candidates is not None else users
-    if named is None:
-        return otherwise.users
-    ids, codes = Ids.encode(named, "user")
+def _as_interactions(history: pd.DataFrame | Interactions | None, train: Interactions) -> Interactions | None:
+    if isinstance(history, Interactions | None):
+        return history
+    if not _is_pairs(history):
+        raise DataError("history must be Interactions, or a frame with the columns user_id and item_id.")
+    return Interactions.from_frame(history) if len(history) else train.take(np.arange(0))
+
+
+def _identify(users: ArrayLike | None, trained: Ids) -> tuple[Ids, np.ndarray]:
+    """The distinct users in the order given, by default all, and their indices in the training data.
+
+    The ids have the training data's type, or are text if a new one is not of that type.
+    """
+    users = list(users) if isinstance(users, Iterator) else users
+    found = np.arange(len(trained)) if users is None else pd.unique(trained.find(users))
+    if (found != UNKNOWN).all():
+        return Ids(trained.values[found], "user"), found
+    ids, codes = _encoded(users)
+    are_integers = ids.values.dtype != object and trained.values.dtype != object
+    values = (ids.values if are_integers else ids.text.to_numpy(object))[pd.unique(codes)]
+    return Ids(values, "user"), trained.find(values)
+
+
+def _encoded(users: Any) -> tuple[Ids, np.ndarray]:
+    ids, codes = Ids.encode(users, "user")
     if (codes == UNKNOWN).any():
         raise DataError("Unknown user ids: some are blank.")
-    return ids if users is None else Ids(ids.values[pd.unique(codes)], "user")
+    return ids, codes
 
 
-def _as_in_training(ids: Ids, user_idx: np.ndarray, trained: Ids) -> Ids:
-    """The ids in the training data's type, or as text if a new one is not of that type."""
-    if (user_idx != UNKNOWN).all():
-        return Ids(trained.values[user_idx], "user")
-    are_integers = ids.values.dtype != object and trained.values.dtype != object
-    return ids if are_integers else Ids(ids.text.to_numpy(object), "user")
+def _rows_at(pairs: csr_array, user_idx: np.ndarray) -> csr_array:
+    """``pairs[user_idx]``, with an empty row for each ``UNKNOWN``."""
+    known = user_idx != UNKNOWN
+    rows = pairs[user_idx[known]]
+    starts = rows.indptr[np.append(0, known.cumsum())]
+    return csr_array((rows.data, rows.indices, starts), shape=(len(user_idx), pairs.shape[1]))
 
 
 def _pairs(frame: pd.DataFrame, users: Ids, items: Ids, what: str | None = None) -> csr_array:

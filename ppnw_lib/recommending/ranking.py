@@ -28,6 +28,22 @@ class Lists(NamedTuple):
     scores: np.ndarray
 
 
+class Limits(NamedTuple):
+    """What some users may be given: the arguments of ``blocks``, in order. Each matrix has a row for each user."""
+
+    hidden: csr_array
+    candidates: csr_array | None = None
+    held_out: csr_array | None = None
+    allowed: np.ndarray | None = None
+
+    def of_users(self, chosen: np.ndarray) -> "Limits":
+        """The limits of the users that a mask marks."""
+        if chosen.all():
+            return self
+        hidden, candidates, held_out = (None if pairs is None else pairs[chosen] for pairs in self[:3])
+        return Limits(hidden, candidates, held_out, self.allowed)
+
+
 @dataclass(frozen=True)
 class Block:
     """Some users and their candidates, one row a user. The columns are in the order of item indices."""
@@ -85,17 +101,20 @@ def top_lists(
     return Lists(users, items, scores)
 
 
-def product_lists(
-    users: np.ndarray, k: int, queries: np.ndarray, items: np.ndarray, hidden: csr_array, held_out: csr_array | None
-) -> Lists | None:
-    """``top_lists`` for the scores ``queries @ items.T``, or None where blocks are the better way."""
-    if len(users) < _FEWEST_USERS or len(items) < _ITEMS_A_PLACE * k:
-        return None
+def suits_products(limits: Limits, k: int) -> bool:
+    """Whether ``product_lists`` can keep to these limits, and is quicker than blocks."""
+    n_users, n_items = limits.hidden.shape
+    is_plain = limits.candidates is None and limits.allowed is None
+    return is_plain and n_users >= _FEWEST_USERS and n_items >= _ITEMS_A_PLACE * k
+
+
+def product_lists(users: np.ndarray, k: int, queries: np.ndarray, items: np.ndarray, limits: Limits) -> Lists | None:
+    """``top_lists`` for the scores ``queries @ items.T``, or None if some of them might not be finite."""
     # Under this bound every score is finite. Blocks check each score, and so deal with the rest.
     if not float(np.abs(queries).max()) * float(np.abs(items).max()) * items.shape[1] < 1e38:
         return None
-    held_out = csr_array(hidden.shape) if held_out is None else held_out
-    columns, scores = top_of_products(queries, items, hidden, held_out, k)
+    held_out = csr_array(limits.hidden.shape) if limits.held_out is None else limits.held_out
+    columns, scores = top_of_products(queries, items, limits.hidden, held_out, k)
     return Lists(users, columns, np.where(columns == EMPTY, 0, scores).astype(float))
 
 
@@ -119,19 +138,30 @@ def blocks(
 ) -> Iterator[tuple[np.ndarray, Block]]:
     """Yield positions in ``users`` with their block. Each matrix has one row for each of ``users``.
 
-    ``allowed`` marks the items that anyone may get.
+    ``held_out`` marks the items that lose ties, and ``allowed`` the items that anyone may get.
     """
     if candidates is None:
-        for rows in row_slices(len(users), hidden.shape[1]):
-            losers = None if held_out is None else _marked(held_out[rows], True)
-            eligible = _marked(hidden[rows], False)
-            if allowed is not None:
-                eligible &= allowed
-            yield np.arange(len(users))[rows], Block(users[rows], None, eligible, losers)
-        return
-
+        return _catalogue_blocks(users, hidden, held_out, allowed)
     if allowed is not None:
         candidates = candidates.multiply(allowed).tocsr()
+    return _candidate_blocks(users, hidden, candidates, held_out)
+
+
+def _catalogue_blocks(
+    users: np.ndarray, hidden: csr_array, held_out: csr_array | None, allowed: np.ndarray | None
+) -> Iterator[tuple[np.ndarray, Block]]:
+    for rows in row_slices(len(users), hidden.shape[1]):
+        losers = None if held_out is None else _marked(held_out, rows, True)
+        eligible = _marked(hidden, rows, False)
+        if allowed is not None:
+            eligible &= allowed
+        yield np.arange(len(users))[rows], Block(users[rows], None, eligible, losers)
+
+
+def _candidate_blocks(
+    users: np.ndarray, hidden: csr_array, candidates: csr_array, held_out: csr_array | None
+) -> Iterator[tuple[np.ndarray, Block]]:
+    # 1 for each candidate that is not hidden, and 2 if it is held out as well.
     candidates = (candidates > hidden).astype(np.int8)
     if held_out is not None:
         candidates = candidates + candidates.multiply(held_out)
@@ -150,8 +180,12 @@ def blocks(
         yield positions, Block(users[positions], items, eligible, marks > 1)
 
 
-def _marked(pairs: csr_array, mark: bool) -> np.ndarray:
-    """A dense matrix with ``mark`` at the pairs, and its opposite elsewhere."""
-    cells = np.full(pairs.shape, not mark)
-    cells[pairs.nonzero()] = mark
+def _marked(pairs: csr_array, rows: slice, mark: bool) -> np.ndarray:
+    """Some rows, dense, with ``mark`` at the pairs and its opposite elsewhere."""
+    # From the raw arrays, because making a sparse matrix of a few rows takes longer than scoring them.
+    bounds = pairs.indptr[rows.start : rows.stop + 1]
+    entries = slice(bounds[0], bounds[-1])
+    cells = np.full((len(bounds) - 1, pairs.shape[1]), not mark)
+    owners = np.repeat(np.arange(len(cells)), np.diff(bounds))
+    cells[owners, pairs.indices[entries]] = pairs.data[entries].astype(bool) == mark
     return cells

@@ -1,6 +1,6 @@
 """The one interface of every model and re-ranker: ids in, frames out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -20,11 +20,13 @@ from ppnw_lib.recommending.neighbours import nearest_users
 from ppnw_lib.recommending.ranking import (
     EMPTY,
     Block,
+    Limits,
     Lists,
     blocks,
     product_lists,
     require_finite,
     row_slices,
+    suits_products,
     top_lists,
 )
 from ppnw_lib.settings import Count, Settings, checked
@@ -100,23 +102,17 @@ class Recommender(Settings):
         audience = Audience.of(train, users, candidates, history, welcome_unknown=checked("fallback", fallback, bool))
         limits = audience.limits(candidates, allow, block, allow_seen=checked("allow_seen", allow_seen, bool))
         no_history = np.diff(audience.liked.indptr) == 0
-        user_idx, supplied = audience.user_idx.copy(), audience.has_new_rows & ~no_history
-        if supplied.any():
-            user_idx[supplied] = self._nearest_users(audience.liked[supplied], 1).indices
+        supplied = audience.has_new_rows & ~no_history
+        as_trained = ~supplied & ~no_history
 
-        def lists_of(rows: np.ndarray, score: Callable[[Block, int], np.ndarray]) -> Lists:
-            own = None if limits.candidates is None else limits.candidates[rows]
-            if limits.allowed is None and not (supplied | no_history)[rows].any():
-                return self._rank(user_idx[rows], k, limits.hidden[rows], own)
-            parts = blocks(user_idx[rows], limits.hidden[rows], own, allowed=limits.allowed)
-            if supplied[rows].any():
-                parts = ((at, replace(part, history=audience.liked[rows[at]])) for at, part in parts)
-            return top_lists(user_idx[rows], k, parts, score)
-
-        items, scores = np.empty((len(user_idx), k), np.int32), np.empty((len(user_idx), k))
-        for group in filter(np.any, (~no_history & ~supplied, supplied, no_history)):
-            score = self._score_by_popularity if group is no_history else self.score_block
-            _, items[group], scores[group] = lists_of(np.flatnonzero(group), score)
+        items, scores = np.empty((len(audience.ids), k), np.int32), np.empty((len(audience.ids), k))
+        for group, rank, users_or_histories in (
+            (as_trained, self._rank, audience.user_idx),
+            (supplied, self._rank_histories, audience.liked),
+            (no_history, self._rank_by_popularity, audience.user_idx),
+        ):
+            if group.any():
+                _, items[group], scores[group] = rank(users_or_histories[group], k, limits.of_users(group))
         rows, places = np.nonzero(items != EMPTY)
         lists = pd.DataFrame(
             {
@@ -124,7 +120,8 @@ class Recommender(Settings):
                 "item_id": train.items.values[items[rows, places]],
                 "score": scores[rows, places],
                 "rank": places + 1,
-            }
+            },
+            copy=False,
         )
         if fallback or no_history.any():
             lists["source"] = np.where(no_history[rows], "most popular", "personalised")
@@ -155,7 +152,7 @@ class Recommender(Settings):
     ) -> Lists:
         """``recommend`` on indices. The matrices have a row for each of ``user_idx``; ``held_out`` loses ties."""
         k = min(checked("k", k, Count), self.train.n_items)
-        return self._rank(user_idx, k, self.train.seen[user_idx], candidates, held_out)
+        return self._rank(user_idx, k, Limits(self.train.seen[user_idx], candidates, held_out))
 
     def _fit(self, train: Interactions) -> None:
         raise NotImplementedError
@@ -194,18 +191,21 @@ class Recommender(Settings):
         """Float32 vectors of these users and of all items, if the scores are their inner products."""
         return None
 
-    def _rank(
-        self,
-        user_idx: np.ndarray,
-        k: int,
-        hidden: csr_array,
-        candidates: csr_array | None,
-        held_out: csr_array | None = None,
-    ) -> Lists:
+    def _rank(self, user_idx: np.ndarray, k: int, limits: Limits) -> Lists:
         # A subclass from elsewhere may score in its own way, which the vectors would miss.
-        vectors = self._vectors(user_idx) if candidates is None and self.is_built_in() else None
-        lists = vectors and product_lists(user_idx, k, *vectors, hidden, held_out)
-        return lists or top_lists(user_idx, k, blocks(user_idx, hidden, candidates, held_out), self.score_block)
+        vectors = self._vectors(user_idx) if suits_products(limits, k) and self.is_built_in() else None
+        if vectors is not None and (lists := product_lists(user_idx, k, *vectors, limits)) is not None:
+            return lists
+        return top_lists(user_idx, k, blocks(user_idx, *limits), self.score_block)
+
+    def _rank_histories(self, histories: csr_array, k: int, limits: Limits) -> Lists:
+        stand_ins = self._nearest_users(histories, 1).indices
+        parts = ((rows, replace(block, history=histories[rows])) for rows, block in blocks(stand_ins, *limits))
+        return top_lists(stand_ins, k, parts, self.score_block)
+
+    def _rank_by_popularity(self, user_idx: np.ndarray, k: int, limits: Limits) -> Lists:
+        shares = np.diff(self._users_by_item.indptr).astype(np.float32) / self.train.n_users
+        return top_lists(user_idx, k, blocks(user_idx, *limits), lambda block, k: block.by_item(shares))
 
     @contextmanager
     def _fitting(self, train: Interactions) -> Iterator[None]:
@@ -225,9 +225,6 @@ class Recommender(Settings):
 
     def _nearest_users(self, history: csr_array, count: int) -> csr_array:
         return nearest_users(history, self._users_by_item, np.diff(self.train.positives.indptr), count)
-
-    def _score_by_popularity(self, block: Block, k: int) -> np.ndarray:
-        return block.by_item(np.diff(self._users_by_item.indptr).astype(np.float32) / self.train.n_users)
 
 
 def load(path: PathLike) -> Recommender:
