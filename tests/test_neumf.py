@@ -89,3 +89,15 @@ def test_the_perceptron_learns_to_rank_by_itself(planted):
 def test_impossible_widths_are_refused(widths):
     with pytest.raises(ValueError, match="widths must be"):
         ppnw.NeuMF(widths=widths)
+
+
+@pytest.mark.parametrize("kind", [ppnw.NeuMF, ppnw.CMN, ppnw.NGCF])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("factors", 8), ("weighting", ppnw.PPNW()), ("loss", ppnw.AllRank()), ("negatives", 2), ("seed", 1)],
+)
+def test_a_start_cannot_have_an_objective_of_its_own(kind, name, value):
+    start = ppnw.GMF(epochs=2, **{name: value})
+    with pytest.raises(ValueError, match=f"Give {name} to {kind.__name__}"):
+        kind(start=start)
+    assert kind(start=start, **{name: value}).start_settings().spec()[name] == start.spec()[name]

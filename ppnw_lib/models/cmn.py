@@ -1,7 +1,8 @@
 """The collaborative memory network."""
 
+import math
 from collections.abc import Iterator
-from typing import Annotated, cast
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -12,11 +13,10 @@ from torch.nn.functional import linear
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.models.layers.attention import Group, Reader, pair_reader
 from ppnw_lib.models.layers.neighbourhoods import Neighbourhoods
-from ppnw_lib.models.warm import WarmStarted
+from ppnw_lib.models.warm import WarmNetwork, WarmStarted
 from ppnw_lib.settings import Bound, Count, Positive
 from ppnw_lib.training.devices import is_host
-from ppnw_lib.training.loop import TorchLoop
-from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, rows_at
+from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, embedding_table, rows_at
 
 # With far fewer steps than this, the neighbourhood term never gets away from 0.
 _STEPS_IN_EPOCH = 100
@@ -64,13 +64,8 @@ class CMN(WarmStarted):
     def _network(self, train: Interactions) -> Network:
         return MemoryNetwork(train.positives, self.factors, self.neighbours)
 
-    def _warm_start(self, network: Network, train: Interactions) -> None:
-        cast(MemoryNetwork, network).imitate(cast(DotProduct, self.fitted_start(train).network))
-
-    def _loop(self, train: Interactions, device: torch.device) -> TorchLoop:
-        loop = cast(TorchLoop, super()._loop(train, device))
-        loop.batch_size = min(self.batch_size, -(-train.positives.nnz // _STEPS_IN_EPOCH))
-        return loop
+    def _positives_in_step(self, train: Interactions) -> int:
+        return min(self.batch_size, math.ceil(train.positives.nnz / _STEPS_IN_EPOCH))
 
     @torch.no_grad()
     def score_candidates(self, user_idx: np.ndarray, item_idx: np.ndarray) -> np.ndarray:
@@ -78,23 +73,22 @@ class CMN(WarmStarted):
         return self.network(self._on_device(user_idx), self._on_device(item_idx)).cpu().numpy()
 
 
-class MemoryNetwork(Network):
+class MemoryNetwork(WarmNetwork):
     """CMN's scores. The ``user_factors`` are m, the ``item_factors`` e and the ``memories`` c."""
 
     def __init__(self, positives: csr_array, factors: int, neighbours: int) -> None:
         super().__init__()
         n_users, n_items = positives.shape
         self.neighbourhoods = Neighbourhoods(positives, neighbours)
-        self.user_factors = nn.Parameter(0.01 * torch.randn(n_users, factors))
-        self.item_factors = nn.Parameter(0.01 * torch.randn(n_items, factors))
-        self.memories = nn.Parameter(0.01 * torch.randn(n_users, factors))
+        self.user_factors = embedding_table(n_users, factors)
+        self.item_factors = embedding_table(n_items, factors)
+        self.memories = embedding_table(n_users, factors)
         self.hop = nn.Linear(factors, factors)
         self.from_pair = nn.Linear(factors, factors)
         self.from_neighbours = nn.Linear(factors, factors, bias=False)
         self.output = nn.Parameter(torch.randn(factors) / factors**0.5)
 
-    @torch.no_grad()
-    def imitate(self, start: DotProduct) -> None:
+    def begin_from(self, start: DotProduct) -> None:
         """Take a GMF's embeddings and give its scores s, as ReLU(s) − ReLU(−s) in the first two hidden units."""
         self.user_factors.copy_(start.user_factors)
         self.item_factors.copy_(start.item_factors)
@@ -111,7 +105,8 @@ class MemoryNetwork(Network):
 
     def catalogue(self, users: Tensor) -> Tensor:
         most = max(1, min(_TILE_USERS, _AFFINITY_CELLS // len(self.user_factors)))
-        return torch.cat([self._score_columns(part).T for part in users.tensor_split(max(1, -(-len(users) // most)))])
+        parts = users.tensor_split(max(1, math.ceil(len(users) / most)))
+        return torch.cat([self._score_columns(part).T for part in parts])
 
     def penalty(self, users: Tensor, items: Tensor) -> Tensor:
         return embedding_penalty(self.user_factors, self.item_factors, users, items)
@@ -122,6 +117,7 @@ class MemoryNetwork(Network):
         ``projected`` is the memories times their part of W, which spares doing that to every pair's o₂.
         """
         user, item = rows_at(self.user_factors, users), rows_at(self.item_factors, items)
+        # z₂ and the hidden layer of the formulas in ``CMN``. Adding in place spares a copy for every pair.
         query = (self.hop(user) + linear(item, self.hop.weight)).add_(read(user + item, self.memories)).relu_()
         hidden = linear(user * item, self.from_pair.weight).add_(read(query, projected)).add_(self.from_pair.bias)
         return linear(hidden.relu_(), self.output[None])[..., 0]
@@ -152,10 +148,10 @@ class MemoryNetwork(Network):
         length = min(_TILE_USERS, len(items) // (2 * len(distinct)) + 1)
         tile_counts = (counts + length - 1) // length
         padding = tile_counts * length - counts
+        padding_before = (padding.cumsum(0) - padding).repeat_interleave(counts)
+        # Each pair's place among the tiles, laid end to end.
         slots = torch.empty_like(order)
-        slots[order] = torch.arange(len(order), device=order.device) + (padding.cumsum(0) - padding).repeat_interleave(
-            counts
-        )
+        slots[order] = torch.arange(len(order), device=order.device) + padding_before
         tile_items = distinct.repeat_interleave(tile_counts)
         tile_users = users.new_zeros(len(tile_items) * length).index_copy_(0, slots, users).view(-1, length)
         scores, projected = self.output.new_empty(tile_users.shape), self.from_neighbours(self.memories)

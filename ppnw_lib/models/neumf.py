@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.models.warm import WarmStarted
+from ppnw_lib.models.warm import WarmNetwork, WarmStarted
 from ppnw_lib.settings import Count, NonNegative, Positive
 from ppnw_lib.training.devices import is_host
-from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, rows_at
+from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, embedding_table, rows_at
 
 # The catalogue goes through the layers this many pairs at a time: few enough to stay in the CPU's cache, and
 # enough to keep a GPU busy.
@@ -56,23 +56,21 @@ class NeuMF(WarmStarted):
     def _network(self, train: Interactions) -> Network:
         return TwoBranches(train.n_users, train.n_items, self.factors, self.widths)
 
-    @torch.no_grad()
-    def _warm_start(self, network: Network, train: Interactions) -> None:
-        start = self.fitted_start(train).network
-        network.get_submodule("gmf").load_state_dict(start.state_dict())
-        # From random embeddings, the perceptron learns little more than a bias for each item.
-        shared = min(self.factors, self.widths[0] // 2)
-        for table in ("user_factors", "item_factors"):
-            network.get_parameter(f"mlp.{table}")[:, :shared] = start.get_parameter(table)[:, :shared]
 
-
-class TwoBranches(Network):
+class TwoBranches(WarmNetwork):
     """One linear unit on two concatenated branches is the sum of one on each."""
 
     def __init__(self, n_users: int, n_items: int, factors: int, widths: tuple[int, ...]) -> None:
         super().__init__()
         self.gmf = DotProduct(n_users, n_items, factors, learn_output=True)
         self.mlp = Perceptron(n_users, n_items, widths)
+
+    def begin_from(self, start: DotProduct) -> None:
+        self.gmf.load_state_dict(start.state_dict())
+        # From random embeddings, the perceptron learns little more than a bias for each item.
+        shared = min(start.user_factors.shape[1], self.mlp.user_factors.shape[1])
+        self.mlp.user_factors[:, :shared] = start.user_factors[:, :shared]
+        self.mlp.item_factors[:, :shared] = start.item_factors[:, :shared]
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
         return self.gmf(users, items) + self.mlp(users, items)
@@ -90,8 +88,8 @@ class Perceptron(Network):
     def __init__(self, n_users: int, n_items: int, widths: tuple[int, ...]) -> None:
         super().__init__()
         half = widths[0] // 2
-        self.user_factors = nn.Parameter(0.01 * torch.randn(n_users, half))
-        self.item_factors = nn.Parameter(0.01 * torch.randn(n_items, half))
+        self.user_factors = embedding_table(n_users, half)
+        self.item_factors = embedding_table(n_items, half)
         self.from_user, self.from_item = nn.Linear(half, widths[1]), nn.Linear(half, widths[1], bias=False)
         self.layers = nn.ModuleList(nn.Linear(*shape) for shape in pairwise(widths[1:]))
         self.output = nn.Parameter(0.1 * torch.randn(widths[-1]))

@@ -65,8 +65,12 @@ class NeuralRecommender(Recommender):
         """A new, untrained network on the CPU. Also called on loading, before the parameters are set."""
         raise NotImplementedError
 
-    def _warm_start(self, network: Network, train: Interactions) -> None:
-        """Set the network's starting values from other fitted models, if it has any."""
+    def _starting_network(self, train: Interactions) -> Network:
+        """The network that training begins with."""
+        return self._network(train)
+
+    def _positives_in_step(self, train: Interactions) -> int:
+        return self.batch_size
 
     def _epoch_rows(self, rows: Tensor, rng: np.random.Generator) -> Tensor:
         """The positives to train on in one epoch, sorted by user, given the users' own on the training device."""
@@ -86,8 +90,7 @@ class NeuralRecommender(Recommender):
         rows = torch.from_numpy(positive_rows(train.positives)).to(device)
         with one_thread(), seeded(self.seed, device):
             self.weighting_ = None if self.weighting is None else self.weighting.but().fit(train)
-            network = self._network(train)
-            self._warm_start(network, train)
+            network = self._starting_network(train)
         self.network = network.to(device).eval()
         loop, draw = self._loop(train, device), sampler_for(train.positives, self.negatives, device)
         rates = np.linspace(self.learning_rate or DEFAULT_RATES[self.optimizer_], 0, self.epochs + 1).tolist()
@@ -119,7 +122,7 @@ class NeuralRecommender(Recommender):
             self.weighting_,
             optimizer=self.optimizer_,
             regularization=self.regularization,
-            batch_size=self.batch_size,
+            batch_size=self._positives_in_step(train),
         )
 
     @cached_property

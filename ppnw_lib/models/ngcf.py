@@ -1,7 +1,7 @@
 """Neural graph collaborative filtering."""
 
 from dataclasses import field
-from typing import Annotated, Self, cast
+from typing import Annotated, Self
 
 import torch
 from scipy.sparse import block_array, csr_array, eye_array
@@ -11,9 +11,9 @@ from torch.nn.functional import dropout, leaky_relu_, normalize
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.models.gmf import GMF
 from ppnw_lib.models.layers.sparse_products import NeighbourMean, pair_dots
-from ppnw_lib.models.warm import WarmStarted
+from ppnw_lib.models.warm import WarmNetwork, WarmStarted
 from ppnw_lib.settings import Bound, Count, Positive
-from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, rows_at
+from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, embedding_table, rows_at
 
 SLOPE = 0.2
 _DropoutShare = Annotated[float, Bound(lambda value: 0 <= value < 1, "a number of 0 or more, under 1")]
@@ -54,14 +54,8 @@ class NGCF(WarmStarted):
     def _network(self, train: Interactions) -> Network:
         return GraphNetwork(train.positives, self.factors, self.layers, self.dropout)
 
-    @torch.no_grad()
-    def _warm_start(self, network: Network, train: Interactions) -> None:
-        start = cast(DotProduct, self.fitted_start(train).network)
-        users, items = start.user_factors * start.output, start.item_factors
-        network.get_parameter("embeddings").copy_(torch.cat([users, items]))
 
-
-class GraphNetwork(Network):
+class GraphNetwork(WarmNetwork):
     """Users and then items are the nodes of one graph, and the rows of one table."""
 
     def __init__(self, positives: csr_array, factors: int, layers: int, dropout: float) -> None:
@@ -70,9 +64,12 @@ class GraphNetwork(Network):
         self.dropout = dropout
         adjacency = block_array([[eye_array(self.n_users), positives], [positives.T, eye_array(n_items)]], format="csr")
         self.neighbour_mean = NeighbourMean(adjacency)
-        self.embeddings = nn.Parameter(0.01 * torch.randn(self.n_users + n_items, factors))
+        self.embeddings = embedding_table(self.n_users + n_items, factors)
         self.layers = nn.ModuleList(_Layer(factors) for _ in range(layers))
         self._propagated: Tensor | None = None
+
+    def begin_from(self, start: DotProduct) -> None:
+        self.embeddings.copy_(torch.cat([start.user_factors * start.output, start.item_factors]))
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
         return pair_dots(self._final_embeddings(), users, items + self.n_users)

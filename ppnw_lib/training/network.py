@@ -28,8 +28,8 @@ class DotProduct(Network):
 
     def __init__(self, n_users: int, n_items: int, factors: int, *, learn_output: bool) -> None:
         super().__init__()
-        self.user_factors = nn.Parameter(0.01 * torch.randn(n_users, factors))
-        self.item_factors = nn.Parameter(0.01 * torch.randn(n_items, factors))
+        self.user_factors = embedding_table(n_users, factors)
+        self.item_factors = embedding_table(n_items, factors)
         self.output_shift = nn.Parameter(torch.zeros(factors), requires_grad=learn_output)
 
     @property
@@ -47,6 +47,11 @@ class DotProduct(Network):
         # Pulling h towards its start keeps it from growing to undo the penalty on the embeddings.
         drift = 0.5 * items[:, 1:].numel() * (self.OUTPUT_SCALE * self.output_shift).square().sum()
         return embedding_penalty(self.user_factors, self.item_factors, users, items) + drift
+
+
+def embedding_table(rows: int, factors: int) -> nn.Parameter:
+    """Small random starting values."""
+    return nn.Parameter(0.01 * torch.randn(rows, factors))
 
 
 def rows_at(table: Tensor, idx: Tensor) -> Tensor:

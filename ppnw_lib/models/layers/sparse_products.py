@@ -55,7 +55,8 @@ class _PairDots(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, table: Tensor, left: Tensor, right: Tensor) -> Tensor:
         context.save_for_backward(table, left, right)
-        # The derivative of a bag by a weight is this dot product, and torch has no other name for the kernel.
+        # The derivative of a bag by a weight is this dot product. torch has no public name for the kernel, and
+        # reaching it through autograd takes 60% longer. A test holds it to the plain product.
         dots = torch.ops.aten._embedding_bag_per_sample_weights_backward(
             table, table, right.flatten(), left[:0], left.repeat_interleave(right.shape[1]), mode=0
         )
