@@ -1,5 +1,6 @@
 """Recommending beyond the popular. Each public name loads on first use, so importing is quick."""
 
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -28,6 +29,8 @@ _MODULE_OF = {
     "SquaredBPR": "training.losses",
     "Recommender": "recommending.recommender",
     "load": "recommending.recommender",
+    "Network": "training.network",
+    "NeuralRecommender": "models.neural",
     "GMF": "models.gmf",
     "NeuMF": "models.neumf",
     "CMN": "models.cmn",
@@ -37,6 +40,7 @@ _MODULE_OF = {
     "EASE": "baselines.ease",
     "RP3beta": "baselines.rp3beta",
     "IALS": "baselines.ials",
+    "Reranker": "rerankers.reranker",
     "PRA": "rerankers.pra",
     "FiveD": "rerankers.five_d",
     "PopularityRescaled": "rerankers.rescaled",
@@ -67,7 +71,14 @@ __all__ = list(_MODULE_OF)
 def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+    # torch, pandas and numba make many objects and no garbage as they load. Looking for some takes a fifth of the time.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,7 @@
 """Hyperparameters declared once, as annotated fields. Checks, ``repr``, specs and saving derive from them."""
 
 import dataclasses
+import inspect
 import math
 from collections.abc import Callable
 from functools import cache
@@ -47,6 +48,11 @@ class Settings:
     """
 
     def __init_subclass__(cls) -> None:
+        inherited: tuple[Any, ...] = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+        for field in inherited:
+            # Without an annotation, a dataclass would silently keep the inherited default.
+            if field.name in vars(cls) and field.name not in inspect.get_annotations(cls):
+                raise TypeError(f"{cls.__name__}'s default for {field.name} needs a type: `{field.name}: type = ...`.")
         dataclasses.dataclass(cls, kw_only=True, eq=False)
 
     def __post_init__(self) -> None:
@@ -109,7 +115,7 @@ def checked(name: str, value: Any, hint: Any) -> Any:
 
 def _is_kind(value: Any, kind: Any) -> bool:
     if get_origin(kind) is Literal:
-        return isinstance(value, str) and value in get_args(kind)
+        return any(isinstance(value, type(option)) and value == option for option in get_args(kind))
     if kind in (int, float):
         is_number = isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)
         return is_number and math.isfinite(value)

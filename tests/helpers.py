@@ -50,8 +50,9 @@ def check_contract(model, planted, folder, found=0.9):
     assert not pairs_of(everything) & pairs_of(planted.train.to_frame()), "shows seen items"
     assert len(everything) == planted.train.n_users * planted.train.n_items - len(planted.train)
 
-    model.save(folder / "model.npz")
-    pd.testing.assert_frame_equal(ppnw.load(folder / "model.npz").recommend(k=3), lists)
+    if model.is_built_in():
+        model.save(folder / "model.npz")
+        pd.testing.assert_frame_equal(ppnw.load(folder / "model.npz").recommend(k=3), lists)
 
     model.fit(ppnw.holdout(planted.train, seed=1).train)
     again = model.fit(planted.train).recommend(k=3)

@@ -1,5 +1,6 @@
 """Weights for the triples (user, positive, negative) of a pairwise loss (Eqs. 5 and 7 to 12)."""
 
+import math
 from functools import cached_property
 from typing import Literal, Self
 
@@ -51,7 +52,13 @@ class Weighting(Settings):
         """
         self._require_fitted()
         items = torch.column_stack([positives, negatives])
-        return self._weigh(users.reshape(-1), items).detach().clamp(min=0).reshape(negatives.shape)
+        weights, expected = self._weigh(users.reshape(-1), items), (len(items), items.shape[1] - 1)
+        if weights.shape != expected:
+            raise ValueError(
+                f"{type(self).__name__}._weigh must give one weight for each negative, in shape {expected}; "
+                f"got {tuple(weights.shape)}."
+            )
+        return weights.detach().clamp(min=0).reshape(negatives.shape)
 
     def weights(self, user_ids: ArrayLike, positive_ids: ArrayLike, negative_ids: ArrayLike) -> np.ndarray:
         """Weights of triples of ids. An item absent from training counts as having one user."""
@@ -72,7 +79,10 @@ class Weighting(Settings):
         raise NotImplementedError
 
     def _weigh(self, users: Tensor, items: Tensor) -> Tensor:
-        """Map users (n,) and items (n, 1 + m), the positive first, to weights (n, m)."""
+        """Map users (n,) and items (n, 1 + m), the positive first, to weights (n, m).
+
+        ``weights`` passes an item that is absent from training as the index after the last item's.
+        """
         raise NotImplementedError
 
     def _fit_afresh(self, positives: csr_array) -> None:
@@ -161,7 +171,7 @@ class PPNW(PersonalisedNovelty):
 
     def _auto_gamma(self, positives: csr_array) -> float:
         rows = positive_rows(positives)
-        negatives = -(-AUTO_GAMMA_TRIPLES // len(rows))
+        negatives = math.ceil(AUTO_GAMMA_TRIPLES / len(rows))
         examples = draw_examples(rows, positives, negatives, np.random.default_rng(0))[:AUTO_GAMMA_TRIPLES]
         table = torch.from_numpy(examples)
         gaps = self._advantage(table[:, USER], table[:, POSITIVE:]).abs().numpy()
@@ -196,5 +206,5 @@ class PPNWBatchNorm(PersonalisedNovelty):
         mean = grouped[:, 0] + (grouped - grouped[:, :1]).mean(1)
         deviation = (grouped - mean[:, None]).square_().mean(1).sqrt_()
         scale = torch.where(deviation > 0, 1 / deviation, 0)
-        mean, scale = (statistic.repeat(1, -(-rows // groups))[:, :rows] for statistic in (mean, scale))
+        mean, scale = (statistic.repeat(1, math.ceil(rows / groups))[:, :rows] for statistic in (mean, scale))
         return advantage.sub_(mean).mul_(scale).add_(1).T
