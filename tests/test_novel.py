@@ -11,8 +11,12 @@ from scipy.special import log_softmax, softmax
 
 import ppnw_lib as ppnw
 from ppnw_lib.data.validation import validation_split
+from ppnw_lib.evaluation.protocols import Protocol
 from ppnw_lib.plots.frontier import plot_frontier
+from ppnw_lib.rerankers.calibration import Calibration
 from ppnw_lib.rerankers.softmax import fit_softmax
+from ppnw_lib.tuning.expected_loss import ExpectedLoss
+from ppnw_lib.tuning.frontier import dial_unit, shortlists_of
 from ppnw_lib.tuning.search import Search
 
 
@@ -57,6 +61,36 @@ def test_the_true_loss_is_within_the_budget_and_buys_novelty(auto, world):
     assert 0.01 < 1 - true_ndcg(auto, truth) / true_ndcg(auto.most_accurate(), truth) <= 0.05
     gain = novelty_of(auto.recommend(), data).mean() - novelty_of(auto.most_accurate().recommend(), data).mean()
     assert gain > 0.1
+
+
+@pytest.fixture(scope="module")
+def few_users():
+    """Sixty real users' shortlists, and probabilities that a calibration can match exactly."""
+    protocol = Protocol(validation_split(ppnw.load_dataset("movielens-small")))
+    models = [model.fit(protocol.split.train) for model in (ppnw.EASE(regularization=150), ppnw.RP3beta())]
+    short = shortlists_of(models, protocol)
+    calibration, _ = Calibration.fit(short, short.hits(protocol.relevant), protocol.n_relevant)
+    short = short.take(slice(60))
+    truth = calibration.probabilities(short).astype(float)
+    return short, truth / truth.sum(1, keepdims=True)
+
+
+@pytest.mark.parametrize(("objective", "step"), [("novelty", 0.15), ("long_tail", 0.5)])
+def test_the_expected_loss_is_not_flattered_by_having_chosen_the_lists(few_users, objective, step):
+    short, truth = few_users
+    rng, held_out, dial = np.random.default_rng(0), np.full(len(truth), 4), step * dial_unit(truth, 10)
+
+    def dcg(columns):
+        return (np.take_along_axis(truth, columns, 1) / np.log2(np.arange(10) + 2)).sum()
+
+    errors = []
+    for _ in range(100):
+        expected = ExpectedLoss(short, rng.multinomial(held_out, truth), held_out, objective, 10)
+        columns = expected.columns(dial)
+        true_loss = 1 - dcg(columns) / dcg(expected.columns(0))
+        errors.append(expected.at(dial, columns)["accuracy_loss"] - true_loss)
+    # The plain sum of probabilities is more than a point too low here.
+    assert np.mean(errors) == pytest.approx(0, abs=0.007)
 
 
 def test_the_chosen_point_is_the_most_novel_within_the_budget(auto):

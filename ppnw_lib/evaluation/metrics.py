@@ -32,7 +32,7 @@ def per_user(items: np.ndarray, protocol: Protocol) -> pd.DataFrame:
     in_tail = listed & protocol.novelty.in_tail[items]
 
     ideal_length = np.minimum(protocol.n_relevant, protocol.k)
-    discount = 1 / np.log2(np.arange(max(items.shape[1], ideal_length.max())) + 2)
+    discount = discounts(max(items.shape[1], ideal_length.max()))
     ideal, gain, found = np.cumsum(discount), hits @ discount[: items.shape[1]], hits.sum(1)
     return pd.DataFrame(
         {
@@ -45,6 +45,16 @@ def per_user(items: np.ndarray, protocol: Protocol) -> pd.DataFrame:
             "tail_recall": ratio((hits & in_tail).sum(1), protocol.n_relevant_in_tail),
         }
     )
+
+
+def discounts(length: int) -> np.ndarray:
+    """What a hit adds to DCG at each place of a list."""
+    return 1 / np.log2(np.arange(length) + 2)
+
+
+def list_coverage(items: np.ndarray, protocol: Protocol) -> float:
+    """The share of training items in any of the lists."""
+    return float(coverage(np.bincount(items[items != EMPTY], minlength=protocol.split.train.n_items)))
 
 
 def coverage(exposure: np.ndarray) -> np.ndarray:

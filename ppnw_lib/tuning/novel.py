@@ -18,7 +18,8 @@ from ppnw_lib.recommending.ranking import Block
 from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.rerankers.calibrated import FEWEST_HITS, CalibratedSelection, Objective, calibration_split
 from ppnw_lib.settings import Bound, Count, Whole
-from ppnw_lib.tuning.frontier import Frontier, shortlists_of, single_point
+from ppnw_lib.tuning.expected_loss import ExpectedLoss
+from ppnw_lib.tuning.frontier import shortlists_of, single_point, trace_frontier
 from ppnw_lib.tuning.search import Search, searches_for
 from ppnw_lib.tuning.summary import summarise
 
@@ -47,7 +48,7 @@ class NovelRecommender(Recommender):
     Attributes
     ----------
     frontier_
-        A row for each setting of the dial, on the validation set; see ``Frontier``.
+        A row for each setting of the dial, on the validation set; see ``ExpectedLoss``.
     confirmation_
         What the later set showed: ``accuracy_loss`` with ``_low`` and ``_high``, ``interactions``, and ``failed``,
         which is true if the whole interval is over the budget. ``None`` if it could not tell.
@@ -114,9 +115,9 @@ class NovelRecommender(Recommender):
         # Unfitted copies, so that the fitted ones' memory is free for the refits.
         first, *others = (model.but() for model in models)
         del models, tuned
-        frontier = Frontier(short, hits, protocol, self.objective)
-        self.frontier_, calibration = frontier.trace(self.max_accuracy_loss), frontier.calibration
-        del frontier
+        expected = ExpectedLoss(short, hits, protocol.n_relevant, self.objective, self.k)
+        self.frontier_, calibration = trace_frontier(expected, protocol, self.max_accuracy_loss), expected.calibration
+        del expected
         dial = self.frontier_.loc[self.frontier_["chosen"], "dial"].item()
         chosen = CalibratedSelection(
             first, blend=tuple(others), dial=dial, objective=self.objective, k=self.k, seed=self.seed
