@@ -123,6 +123,8 @@ def test_the_metrics_refuse_what_they_cannot_measure(planted, split, reviews):
         ppnw.evaluate_ratings({"random": ppnw.Random().fit(planted.train)}, planted)
     with pytest.raises(ppnw.DataError, match="Set relevant"):
         ppnw.evaluate_ratings({"random": ppnw.Random().fit(split.train)}, split, relevant=6)
+    with pytest.raises(ValueError, match="relevant must be"):
+        ppnw.tune_unexpectedness(ppnw.SVD(), split.train, relevant="4")
     with pytest.raises(ppnw.DataError, match="may have seen the test rows"):
         ppnw.evaluate_ratings({"all": ppnw.SVD().fit(ppnw.Interactions.from_frame(reviews))}, split, embedding=SMALL)
 

@@ -26,10 +26,7 @@ def per_user(items: np.ndarray, protocol: Protocol) -> pd.DataFrame:
         Recall of the test items that are in the tail, for users who have one.
     """
     items = items[:, : protocol.k]
-    listed = items != EMPTY
-    rows = np.repeat(np.arange(len(items)), items.shape[1])
-    hits = listed & (protocol.relevant[rows, (items * listed).ravel()].reshape(items.shape) > 0)
-    in_tail = listed & protocol.novelty.in_tail[items]
+    hits, in_tail = protocol.hits(items), protocol.novelty.in_tail[items]
 
     ideal_length = np.minimum(protocol.n_relevant, protocol.k)
     discount = discounts(max(items.shape[1], ideal_length.max()))
@@ -40,8 +37,8 @@ def per_user(items: np.ndarray, protocol: Protocol) -> pd.DataFrame:
             "recall": found / protocol.n_relevant,
             "ndcg": gain / ideal[ideal_length - 1],
             "ndcg_ngcf": gain / ideal[np.maximum(found, 1) - 1],
-            "long_tail": ratio(in_tail.sum(1), listed.sum(1)),
-            "novelty": ratio((protocol.novelty.item[items] * listed).sum(1), listed.sum(1)),
+            "long_tail": list_mean(in_tail, items),
+            "novelty": list_mean(protocol.novelty.item[items], items),
             "tail_recall": ratio((hits & in_tail).sum(1), protocol.n_relevant_in_tail),
         }
     )
@@ -50,6 +47,12 @@ def per_user(items: np.ndarray, protocol: Protocol) -> pd.DataFrame:
 def discounts(length: int) -> np.ndarray:
     """What a hit adds to DCG at each place of a list."""
     return 1 / np.log2(np.arange(length) + 2)
+
+
+def list_mean(values: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """Each list's mean of a value for each place, leaving out the padding. NaN for an empty list."""
+    listed = items != EMPTY
+    return ratio((values * listed).sum(1), listed.sum(1))
 
 
 def list_coverage(items: np.ndarray, protocol: Protocol) -> float:

@@ -3,25 +3,24 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal, TypeGuard, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from ppnw_lib.data.ids import UNKNOWN
 from ppnw_lib.data.splits import Split
 from ppnw_lib.errors import DataError
-from ppnw_lib.evaluation.metrics import coverage, per_user, ratio
+from ppnw_lib.evaluation.metrics import list_coverage, list_mean, per_user, ratio
 from ppnw_lib.evaluation.protocols import Protocol
+from ppnw_lib.evaluation.rating_errors import adjusted_ratings, predictor_of, rating_errors
 from ppnw_lib.recommending.parts import fit_part
 from ppnw_lib.recommending.ranking import EMPTY, row_slices
 from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.settings import checked
 from ppnw_lib.unexpectedness.embedding import NetworkEmbedding
 from ppnw_lib.unexpectedness.features import feature_distances
-from ppnw_lib.unexpectedness.hybrid import Hybrid
-from ppnw_lib.unexpectedness.predictors import BiasOnly, RatingPredictor, rated_rows
+from ppnw_lib.unexpectedness.predictors import BiasOnly, rated_rows
 from ppnw_lib.unexpectedness.utility import Unexpected
 
 RELEVANT = 3.5
@@ -60,8 +59,8 @@ def evaluate_ratings(
         raise ValueError(f"protocols must name at least one of {PROTOCOLS}.")
     measures = [RatingProtocol(split, among=name, k=k, relevant=relevant) for name in among]
     if checked("embedding", embedding, NetworkEmbedding | None) is None:
-        own = (model.embedding_ for model in models.values() if _is_fitted_hybrid(model, split))
-        embedding = next(own, None)
+        hybrids = (model for model in models.values() if isinstance(model, Unexpected))
+        embedding = next((model.embedding_ for model in hybrids if model.is_fitted_on(split.train)), None)
     space = fit_part(embedding or NetworkEmbedding(), split.train)
 
     rows = []
@@ -78,7 +77,7 @@ class RatingProtocol(Protocol):
     def __init__(self, split: Split, *, among: Among, k: int, relevant: float) -> None:
         if not isinstance(split, Split):
             raise TypeError(f"Expected a Split, got {type(split).__name__}. Make one with k_fold(data)[0].")
-        self.among, self.threshold = among, checked("relevant", relevant, float)
+        self.among, self.threshold = among, relevant
         super().__init__(with_relevant_test(split, relevant), k=k)
 
     @property
@@ -105,37 +104,35 @@ class RatingProtocol(Protocol):
             These do not use the vectors. The first is the mean Jaccard distance between the attributes of the
             list's items and of the user's; the others are as in ``per_user``.
         """
-        items = self.lists(model)
-        listed, features = items != EMPTY, embedding.item_features_
-        hits = listed & _cells(self.relevant, items)
+        items, features = self.lists(model), embedding.item_features_
+        hits = self.hits(items)
         obvious = (items[:, :, None] == self._primitive[:, None, :]).any(2)
-
-        def list_mean(values: np.ndarray) -> np.ndarray:
-            return ratio((values * listed).sum(1), listed.sum(1))
-
-        attribute_distances = feature_distances(features, self.split.train.positives, self.users, items * listed)
-        users = per_user(items, self).assign(
-            precision=np.nan_to_num(list_mean(hits)),
-            serendipity=np.nan_to_num(list_mean(hits & ~obvious)),
-            unexpectedness=list_mean(embedding.unexpectedness_of(self.users, items)),
-            diversity=intra_list_distance(embedding.item_vectors_, items),
-            feature_distance=list_mean(attribute_distances) if features.nnz else np.nan,
+        from_history = feature_distances(features, self.split.train.positives, self.users, np.maximum(items, 0))
+        general = per_user(items, self)
+        users = {
+            "precision": np.nan_to_num(list_mean(hits, items)),
+            "recall": general["recall"],
+            "ndcg": general["ndcg"],
             **self._as_the_authors_count(model, items, hits),
-        )
-        names = ["precision", "recall", "ndcg", "precision_authors", "recall_authors", "unexpectedness", "serendipity"]
-        means = users[[*names, "diversity", "feature_distance", "novelty", "long_tail"]].mean().to_dict()
-        exposure = np.bincount(items[listed], minlength=self.split.train.n_items)
+            "unexpectedness": list_mean(embedding.unexpectedness_of(self.users, items), items),
+            "serendipity": np.nan_to_num(list_mean(hits & ~obvious, items)),
+            "diversity": intra_list_distance(embedding.item_vectors_, items),
+            "feature_distance": list_mean(from_history, items) if features.nnz else np.nan,
+            "novelty": general["novelty"],
+            "long_tail": general["long_tail"],
+        }
         counts = {"k": self.k, "users": len(self.users), "skipped_users": self.skipped_users}
-        return means | {"coverage": float(coverage(exposure))} | counts
+        return pd.DataFrame(users).mean().to_dict() | {"coverage": list_coverage(items, self)} | counts
 
     @cached_property
     def _primitive(self) -> np.ndarray:
         return self.lists(fit_part(BiasOnly(), self.split.train))
 
     def _as_the_authors_count(self, model: Recommender, items: np.ndarray, hits: np.ndarray) -> dict[str, Any]:
-        if self.among != "test items" or _predictor(model) is None:
+        if self.among != "test items" or predictor_of(model) is None:
             return {"precision_authors": np.nan, "recall_authors": np.nan}
-        train, (rows, places), passes = self.split.train, np.nonzero(items != EMPTY), np.zeros(items.shape, bool)
+        train, passes = self.split.train, np.zeros(items.shape, bool)
+        rows, places = np.nonzero(items != EMPTY)
         pairs = train.users.values[self.users[rows]], train.items.values[items[rows, places]]
         passes[rows, places] = adjusted_ratings(model, *pairs)[1] >= self.threshold
         found = (passes & hits).sum(1)
@@ -145,6 +142,7 @@ class RatingProtocol(Protocol):
 
 def with_relevant_test(split: Split, relevant: float) -> Split:
     """The split with only the test rows rated ``relevant`` or more as positives."""
+    checked("relevant", relevant, float)
     for side in (split.train, split.test):
         rated_rows(side, "evaluate_ratings")
     ratings = np.asarray(split.test.rating)
@@ -154,34 +152,6 @@ def with_relevant_test(split: Split, relevant: float) -> Split:
             "Set relevant to the least rating that counts as liked."
         )
     return Split(split.train, replace(split.test, positive=ratings >= relevant))
-
-
-def rating_errors(model: Recommender, split: Split) -> dict[str, float]:
-    """RMSE and MAE over all test ratings, of both ``adjusted_ratings``. NaN for a model that predicts no rating."""
-    names = ["rmse", "mae", "rmse_adjusted", "mae_adjusted"]
-    if _predictor(model) is None:
-        return dict.fromkeys(names, np.nan)
-    test = split.test.to_frame()[rated_rows(split.test, "RMSE")]
-    misses = [estimate - test["rating"] for estimate in adjusted_ratings(model, test["user_id"], test["item_id"])]
-    errors = [error for miss in misses for error in (np.sqrt(np.mean(miss**2)), np.mean(np.abs(miss)))]
-    return dict(zip(names, map(float, errors), strict=True))
-
-
-def adjusted_ratings(model: Recommender, user_ids: Any, item_ids: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The predicted rating, which re-ranking leaves alone, and the authors' rating + alpha · unexpectedness.
-
-    The paper's own utility shrinks every rating by 1 − alpha, so its error would mostly measure that.
-    """
-    predictor = _predictor(model)
-    if predictor is None:
-        raise ValueError(f"{type(model).__name__} predicts no rating.")
-    predicted = predictor.predict(user_ids, item_ids)
-    bonus = np.zeros(len(predicted))
-    if isinstance(model, Unexpected):
-        user_idx, item_idx = model.train.users.find(user_ids), model.train.items.find(item_ids)
-        known = (user_idx != UNKNOWN) & (item_idx != UNKNOWN)
-        bonus[known] = model.alpha * model.embedding_.unexpectedness_of(user_idx[known], item_idx[known, None])[:, 0]
-    return predicted, predicted + bonus
 
 
 def intra_list_distance(vectors: np.ndarray, items: np.ndarray) -> np.ndarray:
@@ -194,17 +164,3 @@ def intra_list_distance(vectors: np.ndarray, items: np.ndarray) -> np.ndarray:
         distances = np.sqrt(np.maximum(norms[:, :, None] + norms[:, None, :] - 2 * products, 0))
         totals[rows] = (distances * listed[rows, :, None] * listed[rows, None, :]).sum((1, 2))
     return ratio(totals, listed.sum(1) * (listed.sum(1) - 1))
-
-
-def _predictor(model: Recommender) -> RatingPredictor | None:
-    base = model.model_ if isinstance(model, Hybrid) else model
-    return base if isinstance(base, RatingPredictor) else None
-
-
-def _is_fitted_hybrid(model: Recommender, split: Split) -> TypeGuard[Unexpected]:
-    return isinstance(model, Unexpected) and model.is_fitted_on(split.train)
-
-
-def _cells(matrix: csr_array, items: np.ndarray) -> np.ndarray:
-    rows = np.repeat(np.arange(len(items)), items.shape[1])
-    return matrix[rows, np.maximum(items, 0).ravel()].reshape(items.shape) > 0

@@ -14,14 +14,17 @@ from ppnw_lib.novelty.statistics import Novelty
 from ppnw_lib.recommending.parts import fit_part
 from ppnw_lib.recommending.ranking import EMPTY, Block, blocks
 from ppnw_lib.recommending.recommender import Recommender
-from ppnw_lib.rerankers.calibration import Calibration, Shortlists
+from ppnw_lib.rerankers.calibration import Calibration
 from ppnw_lib.rerankers.reranker import Reranker
+from ppnw_lib.rerankers.shortlists import Shortlists
 from ppnw_lib.settings import Count, NonNegative, Whole
 
 Objective = Literal["novelty", "long_tail"]
 SHORTLIST = 300
 #: With fewer held-out interactions than this on the shortlists, a calibration is mostly noise.
 FEWEST_HITS = 200
+# Scores fall in three bands that never overlap: p for the picks, ln p for the rest of the shortlist, and then the
+# leading model's score, squashed to lie about ``_OFF_SHORTLIST``.
 _LEAST_PROBABILITY, _OFF_SHORTLIST = 1e-30, -100
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.novelty.statistics import Novelty
 from ppnw_lib.recommending.ranking import EMPTY, Block, row_slices
-from ppnw_lib.rerankers.reranker import Reranker
+from ppnw_lib.rerankers.reranker import Reranker, scores_by_place
 from ppnw_lib.settings import Count, Whole
 
 
@@ -42,10 +42,7 @@ class PRA(Reranker):
         counts = np.where(columns == EMPTY, np.nan, self.popularity_[block.items_at(columns)])
         for rows in row_slices(len(columns), 8 * k * self.alternatives):
             _exchange(columns[rows], counts[rows], self.level_[block.users[rows]], k, self.max_steps)
-        scores = np.zeros(block.eligible.shape, np.float32)
-        listed, places = np.nonzero(columns[:, :k] != EMPTY)
-        scores[listed, columns[listed, places]] = k - places
-        return scores
+        return scores_by_place(block, columns, k)
 
 
 def _exchange(columns: np.ndarray, counts: np.ndarray, target: np.ndarray, k: int, max_steps: int) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.recommending.parts import fit_part
+from ppnw_lib.recommending.ranking import EMPTY, Block
 from ppnw_lib.recommending.recommender import Recommender
 
 
@@ -37,3 +38,11 @@ class Reranker(Recommender):
 
     def score_candidates(self, user_idx: np.ndarray, item_idx: np.ndarray) -> np.ndarray:
         return self.model_.score_candidates(user_idx, item_idx)
+
+
+def scores_by_place(block: Block, columns: np.ndarray, k: int) -> np.ndarray:
+    """Scores that list each row's ``columns`` in their order: k for the first, down to 1, and 0 for other cells."""
+    scores = np.zeros(block.eligible.shape, np.float32)
+    rows, places = np.nonzero(columns[:, :k] != EMPTY)
+    scores[rows, columns[rows, places]] = k - places
+    return scores

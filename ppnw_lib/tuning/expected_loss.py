@@ -6,7 +6,8 @@ from scipy.special import ndtri
 from ppnw_lib.evaluation.metrics import discounts
 from ppnw_lib.recommending.ranking import EMPTY
 from ppnw_lib.rerankers.calibrated import Objective, select
-from ppnw_lib.rerankers.calibration import Calibration, Shortlists
+from ppnw_lib.rerankers.calibration import Calibration
+from ppnw_lib.rerankers.shortlists import Shortlists
 
 _Z = ndtri(0.975)
 # Optimism shrinks as users grow in number, so a few draws for a few of them measure it well enough.

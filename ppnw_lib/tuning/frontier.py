@@ -10,7 +10,7 @@ from ppnw_lib.evaluation.protocols import Protocol
 from ppnw_lib.recommending.ranking import blocks
 from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.rerankers.calibrated import shortlist_size
-from ppnw_lib.rerankers.calibration import Shortlists
+from ppnw_lib.rerankers.shortlists import Shortlists
 from ppnw_lib.tuning.expected_loss import ExpectedLoss
 
 # Settings of the dial, in units of ``dial_unit``.

@@ -1,6 +1,6 @@
 """The most novelty for a stated loss of accuracy."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Annotated, Any
 
 import numpy as np
@@ -96,11 +96,7 @@ class NovelRecommender(Recommender):
         """Fit, yielding the name of each step as it begins."""
         can_split_again = np.diff(later.train.positives.indptr).max() > 1
         validation = calibration_split(later.train, self.k, self.seed) if can_split_again else later
-        deep, tuned = Protocol(validation, k=_SEARCH_K), []
-        for search in searches:
-            yield f"Tuning {type(search.start).__name__}"
-            tuned.append(search.climb(validation.train, lambda model: per_user(deep.lists(model), deep)["ndcg"].mean()))
-        models = [model for _, model in sorted(tuned, key=lambda pair: -pair[0])]
+        models = yield from _tuned(searches, validation)
 
         yield "Tracing the frontier"
         protocol = Protocol(validation, k=self.k)
@@ -114,7 +110,7 @@ class NovelRecommender(Recommender):
             return
         # Unfitted copies, so that the fitted ones' memory is free for the refits.
         first, *others = (model.but() for model in models)
-        del models, tuned
+        del models
         expected = ExpectedLoss(short, hits, protocol.n_relevant, self.objective, self.k)
         self.frontier_, calibration = trace_frontier(expected, protocol, self.max_accuracy_loss), expected.calibration
         del expected
@@ -134,9 +130,23 @@ class NovelRecommender(Recommender):
             per_user(protocol.lists(point), protocol)[["ndcg"]] for point in (model, model.with_dial(0))
         )
         change = Estimate.of_users(chosen, self.seed).change_from(Estimate.of_users(accurate, self.seed)).summary()
+        # Subtracted from 0, since negating would show no loss as -0.0%.
         loss, low, high = (0 - np.nan_to_num(change[name]) / 100 for name in ("ndcg", "ndcg_high", "ndcg_low"))
         bounds = {"accuracy_loss": loss, "accuracy_loss_low": low, "accuracy_loss_high": high}
         return bounds | {"interactions": len(split.test), "failed": bool(low > self.max_accuracy_loss)}
+
+
+def _tuned(searches: list[Search], validation: Split) -> Generator[str, None, list[Recommender]]:
+    """Each search's best model, most accurate first. Yields the name of each step as it begins."""
+    protocol, found = Protocol(validation, k=_SEARCH_K), []
+
+    def ndcg(model: Recommender) -> float:
+        return per_user(protocol.lists(model), protocol)["ndcg"].mean()
+
+    for search in searches:
+        yield f"Tuning {type(search.start).__name__}"
+        found.append(search.climb(validation.train, ndcg))
+    return [model for _, model in sorted(found, key=lambda pair: -pair[0])]
 
 
 def _with_progress(steps: Iterator[str], total: int) -> Iterator[str]:

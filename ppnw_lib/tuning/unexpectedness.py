@@ -9,11 +9,10 @@ import pandas as pd
 
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.splits import holdout
-from ppnw_lib.evaluation.metrics import per_user
+from ppnw_lib.evaluation.metrics import list_mean, per_user
 from ppnw_lib.evaluation.protocols import Protocol
 from ppnw_lib.evaluation.ratings import RELEVANT, with_relevant_test
 from ppnw_lib.recommending.parts import fit_part
-from ppnw_lib.recommending.ranking import EMPTY
 from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.settings import Count, Share, Whole, checked
 from ppnw_lib.unexpectedness.embedding import NetworkEmbedding
@@ -63,9 +62,9 @@ def tune_unexpectedness(
     @cache
     def measure(alpha: float) -> dict[str, float]:
         items = protocol.lists(inner.but(alpha=alpha).fit(split.train))
-        unexpectedness = inner.embedding.unexpectedness_of(protocol.users, items).sum(1)
-        per_item = unexpectedness / np.maximum((items != EMPTY).sum(1), 1)
-        return {"alpha": alpha, "recall": per_user(items, protocol)["recall"].mean(), "unexpectedness": per_item.mean()}
+        unexpectedness = np.nan_to_num(list_mean(inner.embedding.unexpectedness_of(protocol.users, items), items))
+        recall = per_user(items, protocol)["recall"]
+        return {"alpha": alpha, "recall": recall.mean(), "unexpectedness": unexpectedness.mean()}
 
     base = measure(0.0)
     least_recall = (1 - max_recall_loss) * base["recall"]

@@ -37,17 +37,23 @@ class FM(RatingPredictor, WithAttributes):
         inputs = hstack([eye_array(rated.n_items), shares], "csr", float)
         rows, targets = np.random.default_rng(self.seed).permutation(len(rated)), ratings - self.mean_
         aside, kept = np.split(rows, [len(rows) // _VALIDATION_EVERY])
-        users, items = rated.user_idx[aside], rated.item_idx[aside]
-
-        self.epochs_, least = self.epochs, np.inf
-        for epoch, terms in enumerate(self._descend(rated, targets, inputs, kept) if len(aside) else (), start=1):
-            dots = (terms.user_factors[users] * terms.item_factors[items]).sum(1)
-            error = np.mean((terms.user_bias[users] + terms.item_bias[items] + dots - targets[aside]) ** 2)
-            if error < least:
-                self.epochs_, least = epoch, error
-            elif epoch >= self.epochs_ + _PATIENCE:
-                break
+        self.epochs_ = self.epochs
+        if len(aside):
+            descent = self._descend(rated, targets, inputs, kept)
+            self.epochs_ = self._best_epoch(descent, rated.user_idx[aside], rated.item_idx[aside], targets[aside])
         return next(islice(self._descend(rated, targets, inputs, rows), self.epochs_ - 1, None))
+
+    def _best_epoch(self, descent: Iterator[Terms], users: np.ndarray, items: np.ndarray, targets: np.ndarray) -> int:
+        """The epoch with the least squared error on these pairs, looking no further than ``_PATIENCE`` past it."""
+        best, least = self.epochs, np.inf
+        for epoch, terms in enumerate(descent, start=1):
+            dots = (terms.user_factors[users] * terms.item_factors[items]).sum(1)
+            error = np.mean((terms.user_bias[users] + terms.item_bias[items] + dots - targets) ** 2)
+            if error < least:
+                best, least = epoch, error
+            elif epoch >= best + _PATIENCE:
+                break
+        return best
 
     def _descend(
         self, rated: Interactions, targets: np.ndarray, inputs: csr_array, rows: np.ndarray

@@ -10,7 +10,7 @@ from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.recommending.parts import fit_part
 from ppnw_lib.recommending.ranking import EMPTY, Block, row_slices
 from ppnw_lib.recommending.recommender import Recommender
-from ppnw_lib.rerankers.reranker import Reranker
+from ppnw_lib.rerankers.reranker import Reranker, scores_by_place
 from ppnw_lib.settings import Bound, Count
 from ppnw_lib.unexpectedness.embedding import NetworkEmbedding, unit_rows
 from ppnw_lib.unexpectedness.predictors import SVD
@@ -48,12 +48,11 @@ class DPP(Reranker):
         relevance = relevance / np.where(relevance[:, :1] > 0, relevance[:, :1], 1)
         log_quality = np.where(columns == EMPTY, -np.inf, self.theta / (1 - self.theta) * relevance)
 
-        scores, length = np.zeros(base.shape, np.float32), min(k, depth)
+        length = min(k, depth)
+        order = np.empty((len(columns), length), int)
         for rows in row_slices(len(columns), 8 * depth * max(length, self._features.shape[1])):
-            order = greedy_order(self._features[items[rows]], log_quality[rows], length)
-            listed, places = np.nonzero(order != EMPTY)
-            scores[rows][listed, columns[rows][listed, order[listed, places]]] = k - places
-        return scores
+            order[rows] = greedy_order(self._features[items[rows]], log_quality[rows], length)
+        return scores_by_place(block, np.where(order == EMPTY, EMPTY, np.take_along_axis(columns, order, 1)), k)
 
     @cached_property
     def _features(self) -> np.ndarray:

@@ -32,11 +32,10 @@ class SPR(Recommender):
     seed: Whole = 0
 
     def _fit(self, train: Interactions) -> None:
-        liked = (
-            train
-            if train.rating is None
-            else replace(train, positive=train.positive & ~(train.rating < self.min_rating))
-        )
+        liked = train
+        if train.rating is not None:
+            # A row without a rating stays liked.
+            liked = replace(train, positive=train.positive & ~(train.rating < self.min_rating))
         trained = _Trainer(
             factors=self.factors,
             weighting=PopularNegatives(alpha=self.alpha),
