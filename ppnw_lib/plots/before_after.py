@@ -28,7 +28,7 @@ def plot_exposure(data: Interactions, before: pd.DataFrame, after: pd.DataFrame)
         "Most accurate lists": (data.items.find(before["item_id"]), BLUE),
         "Novel lists": (data.items.find(after["item_id"]), ORANGE),
     }
-    figure, (ax,) = panels(width=9.3, height=2.9)
+    figure, (ax,) = panels(width=8.4, height=2.9)
     places = np.arange(len(edges) - 1)
     for offset, (label, (item_idx, colour)) in enumerate(groups.items(), -1):
         shares = np.histogram(rank[item_idx], edges - 0.5)[0] / max(len(item_idx), 1)

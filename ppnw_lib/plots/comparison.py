@@ -27,11 +27,13 @@ _LEFT_EDGE = {"hr": 0.88, "ndcg": 0.35}
 def plot_comparisons(results: Mapping[tuple[str, str], dict[str, Any]], objective: str) -> Figure:
     """Test curves from ``Comparison`` results by (dataset, protocol), with 95% intervals on the tuned points."""
     datasets, protocols = (list(dict.fromkeys(labels)) for labels in zip(*results, strict=True))
-    figure, axes = panels(len(datasets), len(protocols), width=max(3.4, 7.5 / len(datasets)), height=3.0)
+    figure, axes = panels(len(datasets), len(protocols), width=max(2.8, 7.5 / len(datasets)), height=2.8)
     for (dataset, protocol), result in results.items():
         axis = axes[protocols.index(protocol) * len(datasets) + datasets.index(dataset)]
         _draw(axis, result, objective)
-        axis.set_title(f"{dataset_title(dataset, result['data'])}\n{result['protocol']}", fontsize=9)
+        protocol_title = result["protocol"].replace("sample of ", "")
+        axis.set_title(f"{dataset_title(dataset, result['data'])}\n{protocol_title}", fontsize=9)
+        axis.locator_params(axis="x", nbins=5)
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure
 

@@ -18,7 +18,7 @@ def plot_frontier(auto: "NovelRecommender") -> Figure:
     _ = auto.train
     frontier, budget = auto.frontier_, auto.max_accuracy_loss
     chosen = frontier[frontier["chosen"]]
-    figure, axes = panels(len(_MEASURES), width=3.1)
+    figure, axes = panels(len(_MEASURES), width=2.8)
     for axis, (measure, name) in zip(axes, _MEASURES.items(), strict=True):
         low, high = frontier["accuracy_loss_low"], frontier["accuracy_loss_high"]
         axis.plot(frontier["accuracy_loss"], frontier[measure], color=BLUE, label="Frontier")

@@ -22,21 +22,21 @@ def plot_structure() -> Figure:
         "model": (2.3, 2.0, "Any base model\nscores s(u, i)\nand s(u, j)", BLUE),
         "bpr": (6.9, 2.0, "BPR loss\nsoftplus of\ns(u, j) − s(u, i)", BLUE),
         "matching": (2.3, 0.75, "Novelty matching\nM(u, item)\nEqs. 4 and 5", ORANGE),
-        "scaling": (2.3, -0.35, "Novelty scaling\n(scaled novelty)^α\nEqs. 6 and 7", ORANGE),
-        "score": (4.6, 0.2, "Personalised novelty\nπ = scaling × matching\nEq. 8", ORANGE),
+        "scaling": (2.3, -0.35, "Novelty scaling\n(scaled novelty)$^\\alpha$\nEqs. 6 and 7", ORANGE),
+        "score": (4.6, 0.2, "Personalised novelty\nπ = scaling × M\nEq. 8", ORANGE),
         "weight": (6.9, 0.2, "Weight w, from\nπ(u, i) − π(u, j)\nEq. 9 or 11", ORANGE),
         "loss": (9.2, 1.0, "Weighted loss\nw × BPR\nEq. 10 or 12", GREEN),
     }
     paths = ["triple model bpr loss", "triple matching score weight loss", "triple scaling score"]
-    figure, (ax,) = panels(width=9.6, height=3.0)
+    figure, (ax,) = panels(width=8.2, height=2.6)
     for x, y, text, colour in boxes.values():
-        frame = FancyBboxPatch((x - 0.85, y - 0.38), 1.7, 0.76, "round,pad=0.05", fc=(*colour, 0.18), ec=colour)
+        frame = FancyBboxPatch((x - 0.9, y - 0.38), 1.8, 0.76, "round,pad=0.05", fc=(*colour, 0.18), ec=colour)
         ax.add_patch(frame)
-        ax.text(x, y, text, ha="center", va="center", fontsize=8)
+        ax.text(x, y, text, ha="center", va="center", fontsize=8, parse_math=True)
     for path in paths:
         stops = [boxes[name] for name in path.split()]
         for (x, y, *_), (next_x, next_y, *_) in pairwise(stops):
-            ax.annotate("", (next_x - 0.9, next_y), (x + 0.9, y), arrowprops={"arrowstyle": "-|>", "color": "0.3"})
+            ax.annotate("", (next_x - 0.95, next_y), (x + 0.95, y), arrowprops={"arrowstyle": "-|>", "color": "0.3"})
     ax.set(xlim=(-1, 10.2), ylim=(-0.9, 2.55))
     ax.set_axis_off()
     return figure
@@ -52,11 +52,13 @@ def plot_kernel(train: Interactions, weighting: PersonalisedNovelty) -> Figure:
         "Matching M, the authors' density": weighting.but(terms="matching", kernel="density"),
         f"π = scaling × Eq. 5, α = {weighting.alpha:g}": weighting.but(kernel="rbf"),
     }
+    lines = {"low": "-", "middle": "--", "high": "-."}
     figure, axes = panels(3)
     for ax, (title, view) in zip(axes, views.items(), strict=True):
         curves = view.fit(train).personalised(torch.tensor(users), torch.tensor(items).expand(3, -1))
-        for user, level, curve in zip(users, ("low", "middle", "high"), curves.numpy(), strict=True):
-            ax.plot(theta, curve, label=f"{level} taste, {novelty.taste[user]:.1f} ± {novelty.spread[user]:.1f}")
+        for user, level, curve in zip(users, lines, curves.numpy(), strict=True):
+            label = f"{level} taste, {novelty.taste[user]:.1f} ± {novelty.spread[user]:.1f}"
+            ax.plot(theta, curve, lines[level], label=label)
         ax.set(title=title, xlabel="Item novelty θ", ylabel=title.split()[0].replace("Matching", "M"), ylim=(0, None))
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
@@ -65,10 +67,10 @@ def plot_kernel(train: Interactions, weighting: PersonalisedNovelty) -> Figure:
 def plot_weights(summaries: dict[tuple[str, str], dict[str, Any]]) -> Figure:
     """Histograms from ``WeightSummary`` results by dataset and label, one panel a dataset."""
     names = list(dict.fromkeys(name for name, _ in summaries))
-    figure, axes = panels(len(names), width=3.4 if len(names) > 1 else 6, height=3.3)
+    figure, axes = panels(len(names), width=2.7 if len(names) > 1 else 6, height=2.9)
     for (name, label), summary in summaries.items():
         ax, histogram = axes[names.index(name)], summary["histogram"]
-        ax.stairs(100 * np.array(histogram["shares"]), histogram["edges"], label=label, linewidth=1.5)
+        ax.stairs(100 * np.array(histogram["shares"]), histogram["edges"], label=label, linewidth=1.2)
         ax.set(title=dataset_title(name, summary["data"]), xlabel="Weight (3 stands for 3 or more)")
     for ax in axes:
         ax.axvspan(0, 2, color="0.94", zorder=0)

@@ -11,8 +11,11 @@ COLOURS = sns.color_palette("colorblind")
 BLUE, ORANGE, GREEN, RED, PURPLE, _, _, GREY, *_ = COLOURS
 
 
-def panels(columns: int = 1, rows: int = 1, *, width: float = 3.4, height: float = 2.8) -> tuple[Figure, np.ndarray]:
-    """A themed figure and its axes, as a flat array. The sizes are those of one panel, in inches."""
+def panels(columns: int = 1, rows: int = 1, *, width: float = 2.7, height: float = 2.5) -> tuple[Figure, np.ndarray]:
+    """A themed figure and its axes, as a flat array. The sizes are those of one panel, in inches.
+
+    Up to about 8 inches in all, the text is still 7 points when the figure is printed across a page.
+    """
     sns.set_theme(
         context="paper",
         style="ticks",

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.spatial import ConvexHull
 
-from ppnw_lib.plots.theme import BLUE, COLOURS, GREEN, GREY, ORANGE, panels
+from ppnw_lib.plots.theme import BLUE, COLOURS, GREEN, ORANGE, panels
 from ppnw_lib.studies.fold_tables import NAMES
 from ppnw_lib.studies.tables import dataset_title
 
@@ -19,7 +19,7 @@ def plot_hull(items: pd.DataFrame, alpha: float) -> Figure:
     """A ``UserHull`` result: the projected hull, and each item's rating against its true unexpectedness."""
     figure, (plane, utility) = panels(2, width=4, height=3.8)
     groups: list[tuple[str, pd.Series, dict[str, Any]]] = [
-        ("other items (a sample)", ~items[["history", "base", "unexpected"]].any(axis=1), {"color": GREY, "s": 4}),
+        ("other items (a sample)", ~items[["history", "base", "unexpected"]].any(axis=1), {"color": "0.75", "s": 3}),
         ("the user's items", items["history"], {"color": BLUE, "s": 18}),
         ("list by rating", items["base"], {"edgecolor": GREEN, "facecolor": "none", "marker": "s", "s": 48}),
         (f"list by utility, α = {alpha:g}", items["unexpected"], {"color": ORANGE, "marker": "^", "s": 22}),
@@ -27,7 +27,7 @@ def plot_hull(items: pd.DataFrame, alpha: float) -> Figure:
     own = items.loc[items["history"], ["x", "y"]].to_numpy()
     # Joggling lets Qhull outline collinear points too.
     outline = own[ConvexHull(own, qhull_options="QJ").vertices] if len(own) > 2 else own
-    plane.fill(*outline.T, color=BLUE, alpha=0.15, label="their hull, projected")
+    plane.fill(*outline.T, color=BLUE, alpha=0.15, label="the user's hull, projected")
     for label, rows, style in groups:
         plane.scatter(items.loc[rows, "x"], items.loc[rows, "y"], label=label, **style)
         utility.scatter(items.loc[rows, "unexpectedness"], items.loc[rows, "rating"], **style)
@@ -72,7 +72,7 @@ def plot_spaces(curves: pd.DataFrame, metrics: Sequence[str]) -> Figure:
 
 def _panel_rows(curves: pd.DataFrame, columns: int) -> tuple[Figure, list[tuple[np.ndarray, pd.DataFrame]]]:
     datasets = curves.groupby(["dataset", "data"], sort=False)
-    figure, axes = panels(columns, len(datasets), width=2.6, height=2.6)
+    figure, axes = panels(columns, len(datasets), width=2.1, height=2.3)
     rows = list(zip(axes.reshape(-1, columns), datasets, strict=True))
     for row, (name, _) in rows:
         row[0].set_title(dataset_title(*name), loc="left")

@@ -11,7 +11,7 @@ from ppnw_lib.studies.tables import mean_over_seeds, readable
 
 # Those shown in percent are too small to read otherwise.
 NAMES = {
-    "alpha": "alpha",
+    "alpha": "α",
     "rmse": "RMSE",
     "rmse_adjusted": "RMSE adjusted",
     "mae": "MAE",

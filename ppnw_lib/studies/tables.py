@@ -3,10 +3,14 @@
 import html
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
+from textwrap import wrap
 from typing import Literal
 
+import numpy as np
 import pandas as pd
+from pandas.api.types import is_float_dtype, is_integer_dtype
 
 LABELS = ["dataset", "model", "method"]
 PAPER_METRICS = ["hr", "ndcg", "long_tail", "novelty"]
@@ -23,6 +27,8 @@ METRIC_NAMES = {
     "sacrifice_long_tail": "SacrificeRatio LT",
     "sacrifice_novelty": "SacrificeRatio NS",
 }
+# In characters: what fits JupyterLab on a laptop and a printed page, the gap between columns, and the longest label.
+_PAGE_WIDTH, _GAP, _PROSE_WIDTH = 118, 2, 40
 
 
 def mean_over_seeds(rows: pd.DataFrame, labels: list[str], n_seeds: int) -> pd.DataFrame:
@@ -85,12 +91,12 @@ def readable(
 
     shown = table[list(labels)].copy()
     if "dataset" in labels and "data" in table:
-        shown["dataset"] = [dataset_title(*pair) for pair in zip(table["dataset"], table["data"], strict=True)]
+        shown["dataset"] = dataset_titles(table)
     for metric in metrics:
         name = hr_name if metric == "hr" else METRIC_NAMES.get(metric, metric)
-        shown[name] = cells(metric, "{:.3f}", " ±{:.3f}")
+        shown[name] = cells(metric, "{:z.3f}", " ±{:.3f}")
         if f"{metric}_change" in table:
-            shown[f"{name} change"] = cells(f"{metric}_change", "{:+.1f}%", " ±{:.1f}")
+            shown[f"{name} change"] = cells(f"{metric}_change", "{:+z.1f}%", " ±{:.1f}")
         if f"paper_{metric}" in table and table[f"paper_{metric}"].notna().any():
             shown[f"{name} paper"] = cells(f"paper_{metric}", "{:.3f}")
     return shown
@@ -105,19 +111,104 @@ def dataset_title(name: str, data: str) -> str:
     return name if data == "full" else f"{name} ({data.partition(':')[0]})"
 
 
+def dataset_titles(table: pd.DataFrame) -> pd.Series:
+    """``dataset_title`` for each row of a table of results."""
+    return table["dataset"].combine(table["data"], dataset_title)
+
+
 def as_markdown(table: pd.DataFrame, caption: str) -> str:
+    """A table too wide for a page is written in parts, each with the columns that name the rows."""
+
     def escape(text: str) -> str:
         # An underscore inside a word is plain text already.
         return re.sub(r"([\\`*\[\]|$~]|\b_|_\b)", r"\\\1", html.escape(text, quote=False)).replace("\n", " ")
 
-    cells = _as_text(table).map(escape).rename(columns=escape)
-    return f"{escape(caption)}\n\n{cells.to_markdown(index=False, disable_numparse=True)}\n"
+    def written(part: pd.DataFrame) -> str:
+        sides = ["right" if _is_numeric(part[name]) else "left" for name in part]
+        cells = part.map(lambda text: escape(text).replace(" ±", "\N{NO-BREAK SPACE}±")).rename(columns=escape)
+        return cells.to_markdown(index=False, disable_numparse=True, colalign=sides if len(part) else None)
+
+    return "\n\n".join([escape(caption), *map(written, _parts(_as_text(table)))]) + "\n"
 
 
 def as_latex(table: pd.DataFrame, caption: str) -> str:
-    """A ``longtable`` with ``booktabs`` rules."""
-    cells = _as_text(table).map(_latex_text).rename(columns=_latex_text)
-    return str(cells.to_latex(index=False, longtable=True, caption=_latex_text(caption)))
+    """The parts of ``as_markdown`` under one number, as ``longtable`` with ``booktabs`` rules, for a 17 cm line."""
+    # LaTeX numbers the table itself.
+    caption = _latex_text(re.sub(r"^Table \d+\. ", "", caption))
+    lines = [r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}\setlength{\LTcapwidth}{\linewidth}"]
+    for position, part in enumerate(_parts(_as_text(table))):
+        columns = _latex_columns(part)
+        heading = " & ".join(map(_latex_heading, part, _widths(part), columns))
+        head = [r"\toprule", rf"{heading} \\", r"\midrule"]
+        continued = r"\caption[]{Continued.} \\"
+        if position:
+            lines.append(r"\addtocounter{table}{-1}")
+        lines.append(rf"\begin{{longtable}}{{{''.join(columns)}}}")
+        lines += [continued if position else rf"\caption{{{caption}}} \\", *head, r"\endfirsthead"]
+        lines += [continued, *head, r"\endhead", r"\bottomrule", r"\endfoot"]
+        for row in part.itertuples(index=False):
+            lines.append(" & ".join(map(_latex_cell, row, columns)) + r" \tabularnewline")
+        lines.append(r"\end{longtable}")
+    return "\n".join([*lines, r"\endgroup", ""])
+
+
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    def text(column: pd.Series) -> pd.Series:
+        form = "{:,}" if is_integer_dtype(column) else "{}"
+        if is_float_dtype(column):
+            # The same decimals all the way down, enough for four digits of each value.
+            shortest = (np.format_float_positional(value, 4, fractional=False) for value in column.dropna())
+            form = f"{{:z.{max((len(digits.partition('.')[2]) for digits in shortest), default=0)}f}}"
+        return column.astype(object).map(form.format, na_action="ignore").fillna("")
+
+    return pd.DataFrame({str(name): text(column).to_numpy() for name, column in table.items()}, dtype=object)
+
+
+def _is_numeric(cells: pd.Series) -> bool:
+    return all(re.fullmatch(r"([-+\d.,% ±()]|to|up from)*", cell) for cell in cells)
+
+
+def _widths(cells: pd.DataFrame) -> list[int]:
+    """Each column's width in characters, if its heading may wrap."""
+    return [max(map(len, [*name.split(), *cells[name]]), default=1) for name in cells]
+
+
+def _parts(cells: pd.DataFrame) -> list[pd.DataFrame]:
+    """The fewest even parts that fit a page. A metric stays with its change and the paper's figure."""
+    names = list(cells.columns)
+    n_labels = next((n for n in range(1, len(names)) if not cells.duplicated(names[:n]).any()), len(names))
+    n_labels = max([n_labels, *(n for n, name in enumerate(names, 1) if not _is_numeric(cells[name]))])
+    groups = [list(group) for _, group in groupby(names[n_labels:], lambda name: re.sub(" (change|paper)$", "", name))]
+    if max(_widths(cells)) <= _PROSE_WIDTH:
+        for n_parts in range(1, len(groups) + 1):
+            shares = np.array_split(range(len(groups)), n_parts)
+            parts = [cells[names[:n_labels] + [name for i in share for name in groups[i]]] for share in shares]
+            if all(sum(_widths(part)) + _GAP * part.shape[1] <= _PAGE_WIDTH for part in parts):
+                return parts
+    return [cells]
+
+
+def _latex_columns(cells: pd.DataFrame) -> list[str]:
+    """Numbers go right and labels left. Columns of prose wrap, and share the rest of the line."""
+    widths = _widths(cells)
+    is_prose = [width > _PROSE_WIDTH or (width > 20 and sum(widths) > _PAGE_WIDTH) for width in widths]
+    rest = 0.97 - (np.dot(widths, np.logical_not(is_prose)) + _GAP * len(widths)) / _PAGE_WIDTH
+    shares = np.sqrt(widths) * is_prose
+    return [
+        rf"p{{{rest * share / shares.sum():.2f}\linewidth}}" if share else "r" if _is_numeric(cells[name]) else "l"
+        for name, share in zip(cells, shares, strict=True)
+    ]
+
+
+def _latex_heading(name: str, width: int, column: str) -> str:
+    lines = [_latex_text(line) for line in wrap(name, width, break_on_hyphens=False)]
+    if len(lines) < 2:
+        return _latex_text(name)
+    return rf"\begin{{tabular}}[b]{{@{{}}{'r' if column == 'r' else 'l'}@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"
+
+
+def _latex_cell(text: str, column: str) -> str:
+    return (r"\raggedright " if column.startswith("p") else "") + _latex_text(text)
 
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -128,17 +219,17 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "[": "{[}",
+    "*": "{*}",
     "±": r"$\pm$",
+    "\N{MINUS SIGN}": "$-$",
+    "α": r"$\alpha$",
+    "β": r"$\beta$",
+    "γ": r"$\gamma$",
+    "λ": r"$\lambda$",
     "\n": " ",
 }
 
 
 def _latex_text(text: str) -> str:
+    text = re.sub(r"(?<![^\s(])-(?=\d)", "\N{MINUS SIGN}", text)
     return "".join(_LATEX.get(character, character) for character in text)
-
-
-def _as_text(table: pd.DataFrame) -> pd.DataFrame:
-    def text(value: object) -> str:
-        return "" if pd.isna(value) else f"{value:.4g}" if isinstance(value, float) else str(value)
-
-    return table.astype(object).map(text).rename(columns=str)
