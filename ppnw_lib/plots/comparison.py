@@ -50,7 +50,7 @@ def _draw(axis: Axes, result: dict[str, Any], objective: str) -> None:
             [[pick[name] - pick[f"{name}_low"]], [pick[f"{name}_high"] - pick[name]]] for name in (accuracy, objective)
         )
         axis.errorbar(pick[accuracy], pick[objective], yerr, xerr, "o", color=colour, markersize=4, elinewidth=0.8)
-        shown += curve.loc[curve["accuracy"] >= left, "value"].tolist()
+        shown += [pick[objective], *curve.loc[curve["accuracy"] >= left, "value"]]
     axis.axvline(level, color=GREY, linewidth=0.8, zorder=0, label="Accuracy tuned for")
     axis.errorbar([], [], xerr=[], fmt="o", color=GREY, markersize=4, elinewidth=0.8, label="Tuned point, 95% interval")
     margin = 0.05 * (max(shown) - min(shown))

@@ -28,7 +28,7 @@ METRIC_NAMES = {
     "sacrifice_novelty": "SacrificeRatio NS",
 }
 # In characters: what fits JupyterLab on a laptop and a printed page, the gap between columns, and the longest label.
-_PAGE_WIDTH, _GAP, _PROSE_WIDTH = 118, 2, 40
+_PAGE_WIDTH, _GAP, _PROSE_WIDTH = 120, 2, 40
 
 
 def mean_over_seeds(rows: pd.DataFrame, labels: list[str], n_seeds: int) -> pd.DataFrame:
@@ -125,7 +125,7 @@ def as_markdown(table: pd.DataFrame, caption: str) -> str:
 
     def written(part: pd.DataFrame) -> str:
         sides = ["right" if _is_numeric(part[name]) else "left" for name in part]
-        cells = part.map(lambda text: escape(text).replace(" ±", "\N{NO-BREAK SPACE}±")).rename(columns=escape)
+        cells = part.map(lambda text: re.sub(" (?=[±(])", "\N{NO-BREAK SPACE}", escape(text))).rename(columns=escape)
         return cells.to_markdown(index=False, disable_numparse=True, colalign=sides if len(part) else None)
 
     return "\n\n".join([escape(caption), *map(written, _parts(_as_text(table)))]) + "\n"
