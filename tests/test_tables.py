@@ -28,8 +28,8 @@ def markdown_parts(table):
 
 def test_a_wide_table_is_split_between_metrics_and_each_part_names_its_rows():
     first, second = markdown_parts(WIDE)
-    assert first[0] == [*LABELS, "HR", "HR change", "HR paper", "NDCG", "NDCG change", "NDCG paper"]
-    assert second[0] == [*LABELS, *WIDE.columns[9:]]
+    assert first[0] == [*LABELS, "HR", "HR<br>change", "HR<br>paper", "NDCG", "NDCG<br>change", "NDCG<br>paper"]
+    assert second[0] == [*LABELS, *WIDE.columns[9:].str.replace(" ", "<br>")]
     assert second[3][:5] == ["pinterest\xa0(subset)", "GMF", "PPNW-BN", "0.500\xa0±0.100", "-12.0%\xa0±1.0"]
     assert len(markdown_parts(WIDE.iloc[:, :9])) == 1
 

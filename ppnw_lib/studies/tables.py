@@ -29,6 +29,8 @@ METRIC_NAMES = {
 }
 # In characters: what fits JupyterLab on a laptop and a printed page, the gap between columns, and the longest label.
 _PAGE_WIDTH, _GAP, _PROSE_WIDTH = 120, 2, 40
+# Ends the heading of a column that belongs to the metric before it.
+_BESIDE = " (change|paper)$"
 
 
 def mean_over_seeds(rows: pd.DataFrame, labels: list[str], n_seeds: int) -> pd.DataFrame:
@@ -125,7 +127,9 @@ def as_markdown(table: pd.DataFrame, caption: str) -> str:
 
     def written(part: pd.DataFrame) -> str:
         sides = ["right" if _is_numeric(part[name]) else "left" for name in part]
-        cells = part.map(lambda text: re.sub(" (?=[±(])", "\N{NO-BREAK SPACE}", escape(text))).rename(columns=escape)
+        cells = part.map(lambda text: re.sub(" (?=[±(])", "\N{NO-BREAK SPACE}", escape(text)))
+        # A browser would sooner wrap the labels than a long heading.
+        cells = cells.rename(columns=lambda name: re.sub(_BESIDE, r"<br>\1", escape(name)))
         return cells.to_markdown(index=False, disable_numparse=True, colalign=sides if len(part) else None)
 
     return "\n\n".join([escape(caption), *map(written, _parts(_as_text(table)))]) + "\n"
@@ -178,7 +182,7 @@ def _parts(cells: pd.DataFrame) -> list[pd.DataFrame]:
     names = list(cells.columns)
     n_labels = next((n for n in range(1, len(names)) if not cells.duplicated(names[:n]).any()), len(names))
     n_labels = max([n_labels, *(n for n, name in enumerate(names, 1) if not _is_numeric(cells[name]))])
-    groups = [list(group) for _, group in groupby(names[n_labels:], lambda name: re.sub(" (change|paper)$", "", name))]
+    groups = [list(group) for _, group in groupby(names[n_labels:], lambda name: re.sub(_BESIDE, "", name))]
     if max(_widths(cells)) <= _PROSE_WIDTH:
         for n_parts in range(1, len(groups) + 1):
             shares = np.array_split(range(len(groups)), n_parts)
