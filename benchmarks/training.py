@@ -14,7 +14,7 @@ from benchmarks.results import Measure
 from benchmarks.timing import seconds
 from ppnw_lib.evaluation.metrics import per_user
 from ppnw_lib.evaluation.protocols import Protocol
-from ppnw_lib.studies.runs import paper_split
+from ppnw_lib.experiments.runs import paper_split
 
 FACTORS = 64
 QUIET: dict[str, Any] = {"device": "cpu", "progress": False}

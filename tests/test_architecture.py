@@ -11,7 +11,8 @@ import ppnw_lib
 PACKAGE = Path(ppnw_lib.__file__).parent
 LAYERS = [
     "errors", "files", "intrinsics", "memory", "settings", "data", "novelty", "training", "recommending", "models",
-    "baselines", "rerankers", "unexpectedness", "evaluation", "tuning", "studies", "plots", "runner", "cli",
+    "baselines", "rerankers", "unexpectedness", "evaluation", "tuning", "tables", "studies", "experiments", "plots",
+    "cli", "runner",
 ]  # fmt: skip
 
 

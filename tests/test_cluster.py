@@ -13,13 +13,13 @@ from distributed import LocalCluster
 import ppnw_lib as ppnw
 from ppnw_lib.data import datasets
 from ppnw_lib.data.sources import Source
+from ppnw_lib.experiments.runs import Run
 from ppnw_lib.runner.errors import RunError
 from ppnw_lib.runner.plan import check_cluster
 from ppnw_lib.studies import cluster
 from ppnw_lib.studies.cluster import ClusterError
 from ppnw_lib.studies.folders import Folders
 from ppnw_lib.studies.jobs import Job
-from ppnw_lib.studies.runs import Run
 from ppnw_lib.studies.study import Study
 
 SAMPLE = "movielens-small"

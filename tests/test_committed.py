@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 
 import ppnw_lib as ppnw
+from ppnw_lib.experiments.runs import Run
 from ppnw_lib.studies.cache import Cache
-from ppnw_lib.studies.runs import Run
 from ppnw_lib.studies.study import read_records
-from ppnw_lib.studies.tables import LABELS, PAPER_METRICS, published
+from ppnw_lib.tables.published import published
+from ppnw_lib.tables.results import LABELS, PAPER_METRICS
 
 ROOT = Path(__file__).parents[1]
 
@@ -59,10 +60,3 @@ def test_the_readme_example_prints_what_it_shows():
     assert len(expected) == len(printed[0])
     for name, values in expected.items():
         assert printed[0].loc[name].tolist() == pytest.approx(values, rel=0.02, abs=0.015)
-
-
-def test_the_examples_of_extending_run():
-    names = {}
-    for block in (ROOT / "docs" / "extending.md").read_text(encoding="utf-8").split("```python\n")[1:]:
-        exec(block.split("```")[0], names)
-    assert (names["table"]["hr"] > 0.7).tolist() == [True, True]

@@ -6,8 +6,8 @@ import pytest
 
 import ppnw_lib as ppnw
 from ppnw_lib.evaluation.protocols import Protocol
-from ppnw_lib.studies.comparison import Comparison, share_ahead
-from ppnw_lib.studies.curves import Halves
+from ppnw_lib.experiments.comparison import Comparison, share_ahead
+from ppnw_lib.experiments.curves import Halves
 from ppnw_lib.tuning.frontier import shortlists_of
 
 

@@ -3,7 +3,7 @@ import torch
 from helpers import check_contract
 
 import ppnw_lib as ppnw
-from ppnw_lib.studies.paper import MODELS
+from ppnw_lib.experiments.paper import MODELS
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 

@@ -15,9 +15,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import ppnw_lib as ppnw
+from ppnw_lib.experiments.paper import MODELS
 from ppnw_lib.models import neural
 from ppnw_lib.models.warm import WarmStarted
-from ppnw_lib.studies.paper import MODELS
 from ppnw_lib.training import devices, examples
 from ppnw_lib.training.loop import TorchLoop
 

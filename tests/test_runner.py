@@ -22,7 +22,7 @@ folder.mkdir()
 """
 TRAINS = """
 import ppnw_lib as ppnw
-from ppnw_lib.studies.runs import Run
+from ppnw_lib.experiments.runs import Run
 from ppnw_lib.studies.study import Study
 study = Study("01_trains")
 runs = {n: Run(dataset="movielens-small", model=ppnw.GMF(epochs=8 + n), max_users=100) for n in range(6)}

@@ -2,15 +2,13 @@ import json
 import shutil
 from dataclasses import replace
 
-import pandas as pd
 import pytest
 
 import ppnw_lib as ppnw
+from ppnw_lib.experiments.runs import Run
 from ppnw_lib.studies import cache, study
 from ppnw_lib.studies.folders import Folders
-from ppnw_lib.studies.runs import Run
 from ppnw_lib.studies.study import Study, read_records
-from ppnw_lib.studies.tables import as_latex, as_markdown, beside_paper, published, readable
 
 SAMPLE = "movielens-small"
 BASE = ppnw.GMF(epochs=2)
@@ -114,26 +112,3 @@ def test_records_of_a_newer_format_are_refused(tmp_path):
     (tmp_path / "a.jsonl").write_text(json.dumps({"format": 99}))
     with pytest.raises(ppnw.DataError, match=r"a\.jsonl has record format 99"):
         read_records(tmp_path / "a.jsonl")
-
-
-def test_table_4_compares_recall_with_the_papers_hr():
-    ours = {"dataset": "ml-1m", "model": "NGCF", "method": "base", "k": 20, "hr": 0.9, "recall": 0.25, "hr_low": 0.8}
-    ours |= {"recall_low": 0.24, "ndcg": 0.3, "long_tail": 0.1, "novelty": 2.0}
-    table = beside_paper(pd.DataFrame([ours]), 4)
-    assert list(table.columns[:9]) == list(published().columns)
-    assert table.loc[0, ["hr", "hr_low", "any_hit", "paper_hr"]].tolist() == [0.25, 0.24, 0.9, 0.2447]
-
-
-def test_a_readable_table_names_a_subset_and_shows_half_the_interval():
-    row = {"dataset": "pinterest", "data": "subset: few", "hr": 0.5, "hr_low": 0.4, "hr_high": 0.56, "hr_change": -1.0}
-    shown = readable(pd.DataFrame([row]), ["dataset"], ["hr"])
-    assert shown.loc[0].tolist() == ["pinterest (subset)", "0.500 ±0.080", "-1.0%"]
-
-
-def test_text_stays_text_in_latex_and_markdown():
-    table = pd.DataFrame({"a_b": [r"<i>$x_1$ & 5% | \input{f}", "007"]})
-    latex, markdown = as_latex(table, "#1"), as_markdown(table, "*")
-    assert r"\textless{}i\textgreater{}\$x\_1\$ \& 5\% \textbar{} \textbackslash{}input\{f\}" in latex
-    assert r"\caption{\#1}" in latex
-    assert r"&lt;i&gt;\$x_1\$ &amp; 5% \| \\input{f}" in markdown
-    assert "007" in markdown

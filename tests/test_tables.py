@@ -2,8 +2,11 @@
 
 import pandas as pd
 
-from ppnw_lib.studies.scorecard import Claim, scorecard, span
-from ppnw_lib.studies.tables import LABELS, PAPER_METRICS, as_latex, as_markdown, readable
+from ppnw_lib.tables.latex import as_latex
+from ppnw_lib.tables.markdown import as_markdown
+from ppnw_lib.tables.published import beside_paper, published
+from ppnw_lib.tables.results import LABELS, PAPER_METRICS, readable
+from ppnw_lib.tables.scorecard import Claim, scorecard, span
 
 ROW = {"dataset": "pinterest", "data": "subset: few", "model": "GMF"} | {
     name: value
@@ -62,3 +65,26 @@ def test_only_a_claim_that_partly_holds_says_where():
 
 def test_a_change_that_rounds_to_nothing_is_not_negative():
     assert span([-1.3, -0.01]) == "-1.3% to +0.0%"
+
+
+def test_table_4_compares_recall_with_the_papers_hr():
+    ours = {"dataset": "ml-1m", "model": "NGCF", "method": "base", "k": 20, "hr": 0.9, "recall": 0.25, "hr_low": 0.8}
+    ours |= {"recall_low": 0.24, "ndcg": 0.3, "long_tail": 0.1, "novelty": 2.0}
+    table = beside_paper(pd.DataFrame([ours]), 4)
+    assert list(table.columns[:9]) == list(published().columns)
+    assert table.loc[0, ["hr", "hr_low", "any_hit", "paper_hr"]].tolist() == [0.25, 0.24, 0.9, 0.2447]
+
+
+def test_a_readable_table_names_a_subset_and_shows_half_the_interval():
+    row = {"dataset": "pinterest", "data": "subset: few", "hr": 0.5, "hr_low": 0.4, "hr_high": 0.56, "hr_change": -1.0}
+    shown = readable(pd.DataFrame([row]), ["dataset"], ["hr"])
+    assert shown.loc[0].tolist() == ["pinterest (subset)", "0.500 ±0.080", "-1.0%"]
+
+
+def test_text_stays_text_in_latex_and_markdown():
+    table = pd.DataFrame({"a_b": [r"<i>$x_1$ & 5% | \input{f}", "007"]})
+    latex, markdown = as_latex(table, "#1"), as_markdown(table, "*")
+    assert r"\textless{}i\textgreater{}\$x\_1\$ \& 5\% \textbar{} \textbackslash{}input\{f\}" in latex
+    assert r"\caption{\#1}" in latex
+    assert r"&lt;i&gt;\$x_1\$ &amp; 5% \| \\input{f}" in markdown
+    assert "007" in markdown

@@ -6,7 +6,7 @@ import pytest
 from helpers import Fixed, check_contract, interactions_of
 
 import ppnw_lib as ppnw
-from ppnw_lib.studies import unexpectedness as jobs
+from ppnw_lib.experiments import unexpectedness as jobs
 from ppnw_lib.studies.cache import Cache
 
 SMALL = ppnw.NetworkEmbedding(factors=16, walks=4)

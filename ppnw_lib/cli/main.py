@@ -5,7 +5,7 @@ import io
 import sys
 import warnings
 
-from ppnw_lib.studies.arguments import add_reading, add_tuning, given
+from ppnw_lib.cli.arguments import add_reading, add_tuning, given
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import ppnw_lib as ppnw
+from ppnw_lib.cli.arguments import READING, TUNING, given
 from ppnw_lib.cli.paths import checked_output
 from ppnw_lib.cli.reuse import typed_like, what_is_new
 from ppnw_lib.data.id_files import read_ids
@@ -19,7 +20,6 @@ from ppnw_lib.data.wording import counted
 from ppnw_lib.data.writing import require_format, write_lists
 from ppnw_lib.errors import DataError, DataWarning, first_few
 from ppnw_lib.settings import Count, checked
-from ppnw_lib.studies.arguments import READING, TUNING, given
 
 
 def recommend(options: argparse.Namespace) -> None:

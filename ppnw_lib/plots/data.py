@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from ppnw_lib.novelty.statistics import HEAD_SHARE
 from ppnw_lib.plots.theme import BLUE, GREY, ORANGE, panels, plain_log
-from ppnw_lib.studies.tables import dataset_title
+from ppnw_lib.tables.results import dataset_title
 
 
 def plot_long_tail(summaries: dict[str, dict[str, Any]]) -> Figure:

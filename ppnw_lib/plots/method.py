@@ -12,7 +12,7 @@ from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.novelty.statistics import Novelty
 from ppnw_lib.novelty.weights import PersonalisedNovelty
 from ppnw_lib.plots.theme import BLUE, GREEN, GREY, ORANGE, panels, plain_log
-from ppnw_lib.studies.tables import dataset_title
+from ppnw_lib.tables.results import dataset_title
 
 
 def plot_structure() -> Figure:

@@ -18,8 +18,8 @@ from ppnw_lib.runner.errors import RunError
 from ppnw_lib.runner.execution import execute
 from ppnw_lib.runner.options import parse
 from ppnw_lib.runner.plan import check_cluster, check_data, plan_notebooks, plan_report
+from ppnw_lib.runner.report import as_report
 from ppnw_lib.studies.folders import Folders, remove_partial_files
-from ppnw_lib.studies.report import as_report
 
 
 def main(arguments: list[str] | None = None) -> int:

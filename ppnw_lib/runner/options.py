@@ -2,8 +2,8 @@
 
 import argparse
 
+from ppnw_lib.cli.arguments import READING, TUNING, add_reading, add_tuning, at_least, given
 from ppnw_lib.data.datasets import LOADERS
-from ppnw_lib.studies.arguments import READING, TUNING, add_reading, add_tuning, at_least, given
 
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:

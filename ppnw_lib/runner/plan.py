@@ -10,11 +10,11 @@ from typing import Any
 import papermill
 
 import ppnw_lib
+from ppnw_lib.cli.arguments import READING, TUNING, given
 from ppnw_lib.data.datasets import SAMPLE
 from ppnw_lib.data.wording import counted
 from ppnw_lib.errors import DataError, DataWarning
 from ppnw_lib.runner.errors import RunError
-from ppnw_lib.studies.arguments import READING, TUNING, given
 from ppnw_lib.studies.folders import Folders
 from ppnw_lib.studies.inputs import load_inputs
 

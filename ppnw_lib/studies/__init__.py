@@ -1,1 +1,1 @@
-"""Stored runs, tables and the notebook runner."""
+"""Stored runs: looking a job's record up, or computing it here or on a cluster."""

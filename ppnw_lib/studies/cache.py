@@ -22,12 +22,7 @@ from ppnw_lib.training.devices import resolve_device
 Value = TypeVar("Value")
 _PACKAGE = Path(__file__).parents[1]
 # These only present results, so editing them should not force a retraining.
-_PRESENTATION = (
-    "plots",
-    "cli",
-    "runner",
-    *(f"studies/{name}.py" for name in ("tables", "scorecard", "arguments", "report")),
-)
+_PRESENTATION = ("tables", "plots", "cli", "runner")
 
 
 @cache

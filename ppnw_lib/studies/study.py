@@ -13,8 +13,10 @@ from ppnw_lib.files import atomic_path, write_text
 from ppnw_lib.studies.cache import Cache
 from ppnw_lib.studies.folders import Folders
 from ppnw_lib.studies.jobs import RECORD_FORMAT, Job, Record, dataset
-from ppnw_lib.studies.tables import as_latex, as_markdown, mean_over_seeds
 from ppnw_lib.studies.workers import compute_records
+from ppnw_lib.tables.latex import as_latex
+from ppnw_lib.tables.markdown import as_markdown
+from ppnw_lib.tables.results import mean_over_seeds
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

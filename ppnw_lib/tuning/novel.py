@@ -8,8 +8,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.data.splits import Split
-from ppnw_lib.data.validation import has_times
+from ppnw_lib.data.splits import Split, has_times
 from ppnw_lib.errors import DataError
 from ppnw_lib.evaluation.bootstrap import Estimate
 from ppnw_lib.evaluation.metrics import per_user

@@ -8,12 +8,12 @@ import pandas as pd
 
 from ppnw_lib.evaluation.bootstrap import Estimate
 from ppnw_lib.evaluation.metrics import per_user
+from ppnw_lib.experiments.curves import Halves, Point
+from ppnw_lib.experiments.runs import OnSplit
 from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.rerankers.calibrated import Objective
 from ppnw_lib.settings import Share
 from ppnw_lib.studies.cache import Cache
-from ppnw_lib.studies.curves import Halves, Point
-from ppnw_lib.studies.runs import OnSplit
 from ppnw_lib.tuning.frontier import describe_lists, shortlists_of
 
 BEST_BASELINE, OURS, BY_TASTE = "Best baseline", "Calibrated", "Calibrated, dial by taste"

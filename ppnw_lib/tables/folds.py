@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import t
 
-from ppnw_lib.studies.tables import mean_over_seeds, readable
+from ppnw_lib.tables.results import mean_over_seeds, readable
 
 # Those shown in percent are too small to read otherwise.
 NAMES = {

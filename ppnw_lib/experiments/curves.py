@@ -13,8 +13,9 @@ from ppnw_lib.evaluation.protocols import Protocol
 from ppnw_lib.recommending.ranking import EMPTY, blocks
 from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.rerankers.calibrated import Objective, select
-from ppnw_lib.rerankers.calibration import Calibration, Shortlists
+from ppnw_lib.rerankers.calibration import Calibration
 from ppnw_lib.rerankers.rescaled import PopularityRescaled
+from ppnw_lib.rerankers.shortlists import Shortlists
 from ppnw_lib.tuning.frontier import dial_unit
 
 _DIAL_STEPS = (0, *np.geomspace(0.05, 500, 100))

@@ -5,6 +5,7 @@ from itertools import product
 from typing import Any
 
 from ppnw_lib.data.datasets import SAMPLE
+from ppnw_lib.experiments.runs import Run
 from ppnw_lib.models.cmn import CMN
 from ppnw_lib.models.gmf import GMF
 from ppnw_lib.models.hoprec import HOPRec
@@ -12,8 +13,7 @@ from ppnw_lib.models.neumf import NeuMF
 from ppnw_lib.models.neural import NeuralRecommender
 from ppnw_lib.models.ngcf import NGCF
 from ppnw_lib.novelty.weights import PPNW, PPNWBatchNorm, Weighting
-from ppnw_lib.studies.runs import Run
-from ppnw_lib.studies.tables import published
+from ppnw_lib.tables.published import published
 from ppnw_lib.training.losses import AllRank
 
 MODELS: dict[str, type[NeuralRecommender]] = {"GMF": GMF, "NeuMF": NeuMF, "CMN": CMN, "HOP-Rec": HOPRec, "NGCF": NGCF}

@@ -1,0 +1,1 @@
+"""Turning results into tables for people and for LaTeX."""

@@ -1,0 +1,87 @@
+"""Tables of results: averaged over seeds, and worded for a reader."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import pandas as pd
+
+LABELS = ["dataset", "model", "method"]
+PAPER_METRICS = ["hr", "ndcg", "long_tail", "novelty"]
+METRIC_NAMES = {
+    "hr": "HR",
+    "recall": "Recall",
+    "ndcg": "NDCG",
+    "ndcg_ngcf": "NDCG (NGCF's)",
+    "long_tail": "L_Tail",
+    "novelty": "Nov_Score",
+    "tail_recall": "Tail recall",
+    "coverage": "Coverage",
+    "gini": "Gini",
+    "sacrifice_long_tail": "SacrificeRatio LT",
+    "sacrifice_novelty": "SacrificeRatio NS",
+}
+
+
+def mean_over_seeds(rows: pd.DataFrame, labels: list[str], n_seeds: int) -> pd.DataFrame:
+    """Average the rows that share labels. Several seeds add each metric's standard deviation as ``_sd``.
+
+    The bounds are averaged too, so an interval remains that of a single run.
+    """
+    blank = rows.columns[rows.isna().all()]
+    rows = rows.astype(dict.fromkeys(blank, float))
+    groups = rows.groupby(labels, sort=False)
+    measured = [name for name in rows.select_dtypes(float).columns if name not in labels]
+    table = groups.first()
+    table[measured] = groups[measured].mean(skipna=False)
+    if n_seeds > 1:
+        varying = [name for name in measured if not name.endswith(("_low", "_high"))]
+        table = table.join(groups[varying].std().add_suffix("_sd"))
+    return table.copy().assign(seeds=n_seeds).reset_index()
+
+
+def readable(
+    table: pd.DataFrame,
+    labels: Sequence[str],
+    metrics: Sequence[str] = PAPER_METRICS,
+    *,
+    hr_name: str = "HR",
+    spread: Literal["interval", "sd"] = "interval",
+) -> pd.DataFrame:
+    """For each metric: our figure, its change in percent and the paper's figure, where the table has them.
+
+    After ± stands half the width of the 95% interval, or the standard deviation between seeds.
+    """
+
+    def cells(column: str, form: str, spread_form: str = "") -> pd.Series:
+        text = table[column].map(form.format)
+        if spread == "sd" and f"{column}_sd" in table:
+            text += table[f"{column}_sd"].map(spread_form.format)
+        elif f"{column}_low" in table:
+            text += ((table[f"{column}_high"] - table[f"{column}_low"]) / 2).map(spread_form.format)
+        return text.where(table[column].notna(), "")
+
+    shown = table[list(labels)].copy()
+    if "dataset" in labels and "data" in table:
+        shown["dataset"] = dataset_titles(table)
+    for metric in metrics:
+        name = hr_name if metric == "hr" else METRIC_NAMES.get(metric, metric)
+        shown[name] = cells(metric, "{:z.3f}", " ±{:.3f}")
+        if f"{metric}_change" in table:
+            shown[f"{name} change"] = cells(f"{metric}_change", "{:+z.1f}%", " ±{:.1f}")
+        if f"paper_{metric}" in table and table[f"paper_{metric}"].notna().any():
+            shown[f"{name} paper"] = cells(f"paper_{metric}", "{:.3f}")
+    return shown
+
+
+def dataset_title(name: str, data: str) -> str:
+    """A dataset's name, marked if it is a subset, a sample or a stand-in.
+
+    >>> dataset_title("pinterest", "subset: 37,501 of 55,187 users")
+    'pinterest (subset)'
+    """
+    return name if data == "full" else f"{name} ({data.partition(':')[0]})"
+
+
+def dataset_titles(table: pd.DataFrame) -> pd.Series:
+    """``dataset_title`` for each row of a table of results."""
+    return table["dataset"].combine(table["data"], dataset_title)
