@@ -34,7 +34,7 @@ export PPNW_CALLER_FOLDER=$PWD
 cd "$root"
 
 case ${1:-} in
-  --lab) exec "$python" -m jupyterlab notebooks "${@:2}" ;;
+  --lab) exec "$python" -m jupyterlab --LabApp.default_url=/lab/tree/notebooks "${@:2}" ;;
   --test)
     "$python" -m ruff check .
     "$python" -m ruff format --check .

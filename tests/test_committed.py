@@ -25,6 +25,13 @@ def test_every_published_row_has_ours_beside_it(number):
     assert ours[PAPER_METRICS].notna().all(axis=None)
 
 
+@pytest.mark.parametrize("number", [3, 5, 7])
+def test_gmf_rows_have_five_seeds_and_their_spread(number):
+    rows = pd.read_csv(ROOT / "figures" / f"table{number}.csv").query("model == 'GMF'")
+    assert set(rows["seeds"]) == {5}
+    assert (rows[[f"{name}_sd" for name in PAPER_METRICS]] > 0).all(axis=None)
+
+
 @pytest.mark.parametrize("seed", [0, 1])
 def test_committed_records_can_be_retrained(tmp_path, seed):
     """Exact on one machine. Another CPU rounds differently, so allow about the spread between seeds."""

@@ -9,6 +9,7 @@ from ppnw_lib.experiments.runs import Run
 from ppnw_lib.studies import cache, study
 from ppnw_lib.studies.folders import Folders
 from ppnw_lib.studies.study import Study, read_records
+from ppnw_lib.tables.results import with_several_seeds
 
 SAMPLE = "movielens-small"
 BASE = ppnw.GMF(epochs=2)
@@ -106,6 +107,14 @@ def test_several_seeds_give_a_mean_and_a_spread(folders):
     assert hr[0] != hr[1]
     assert (both["hr"], both["hr_sd"]) == pytest.approx((sum(hr) / 2, abs(hr[0] - hr[1]) / 2**0.5))
     assert RUNS["pra"].reseeded(3).model.model.seed == 3
+
+
+def test_one_model_can_have_more_seeds_than_the_rest(folders):
+    one, runs = Study("a", folders), {"GMF": RUNS["base"], "other": RUNS["ppnw"]}
+    mixed = one.table(runs, ["model"], [0], {"GMF": [0, 1]})
+    assert mixed["seeds"].tolist() == [2, 1]
+    assert mixed["hr"].tolist() == [one.table(runs, ["model"], [0, 1])["hr"][0], one.table(runs, ["model"])["hr"][1]]
+    assert with_several_seeds(mixed)["model"].tolist() == ["GMF"]
 
 
 def test_records_of_a_newer_format_are_refused(tmp_path):

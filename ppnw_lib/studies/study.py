@@ -61,14 +61,25 @@ class Study:
         records = zip(jobs, self.records(jobs.values()), strict=True)
         return {label: record["result"] | {"data": record["data_note"] or "full"} for label, record in records}
 
-    def table(self, jobs: Mapping[Any, Job], labels: Sequence[str], seeds: Sequence[int] = (0,)) -> pd.DataFrame:
-        """One row for each job, the mean over ``seeds``. ``labels`` names the parts of the jobs' keys."""
-        seeded = {(label, seed): job.reseeded(seed) for label, job in jobs.items() for seed in seeds}
-        rows = [
-            dict(zip(labels, label if isinstance(label, tuple) else [label], strict=True)) | result
-            for (label, _), result in self.results(seeded).items()
-        ]
-        return mean_over_seeds(pd.DataFrame(rows), list(labels), len(seeds))
+    def table(
+        self,
+        jobs: Mapping[Any, Job],
+        labels: Sequence[str],
+        seeds: Sequence[int] = (0,),
+        seeds_by_model: Mapping[str, Sequence[int]] | None = None,
+    ) -> pd.DataFrame:
+        """One row for each job, the mean over ``seeds``. ``labels`` names the parts of the jobs' keys.
+
+        ``seeds_by_model`` gives other seeds to the rows whose ``model`` label it names.
+        """
+        names = {key: dict(zip(labels, key if isinstance(key, tuple) else [key], strict=True)) for key in jobs}
+        seeded = {
+            (key, seed): job.reseeded(seed)
+            for key, job in jobs.items()
+            for seed in (seeds_by_model or {}).get(names[key].get("model", ""), seeds)
+        }
+        rows = [names[key] | result for (key, _), result in self.results(seeded).items()]
+        return mean_over_seeds(pd.DataFrame(rows), list(labels))
 
     def save_table(self, name: str, figures: pd.DataFrame, shown: pd.DataFrame | None = None, *, caption: str) -> Any:
         """Write ``figures`` as CSV, and ``shown`` (by default the same) as Markdown and LaTeX, and display it."""
@@ -100,7 +111,7 @@ class Study:
         waiting = [key for key in jobs if key not in cached]
         if waiting:
             finished = compute_records([jobs[key] for key in waiting], self.cache)
-            for position, record in tqdm(finished, total=len(waiting), unit="run", leave=False):
+            for position, record in tqdm(finished, total=len(waiting), unit="run", leave=False, delay=5):
                 records[waiting[position]] = record
                 with (self.folder / "progress.log").open("a", encoding="utf-8") as log:
                     print(f"{record['seconds']:7.1f} s  {jobs[waiting[position]]!r}", file=log)

@@ -44,8 +44,7 @@ def fold_rows(results: Mapping[tuple[Any, ...], dict[str, Any]], labels: Sequenc
 
 def over_folds(rows: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
     """The mean of each metric, and its standard deviation between folds as ``_sd``."""
-    table = mean_over_seeds(rows.drop(columns="fold"), list(labels), rows["fold"].nunique())
-    return table.rename(columns={"seeds": "folds"})
+    return mean_over_seeds(rows.drop(columns="fold"), list(labels)).rename(columns={"seeds": "folds"})
 
 
 def shown(table: pd.DataFrame, labels: Sequence[str], metrics: Sequence[str]) -> pd.DataFrame:

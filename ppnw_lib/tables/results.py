@@ -22,8 +22,8 @@ METRIC_NAMES = {
 }
 
 
-def mean_over_seeds(rows: pd.DataFrame, labels: list[str], n_seeds: int) -> pd.DataFrame:
-    """Average the rows that share labels. Several seeds add each metric's standard deviation as ``_sd``.
+def mean_over_seeds(rows: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
+    """Average the rows that share labels. ``seeds`` counts them, and ``_sd`` is a metric's standard deviation.
 
     The bounds are averaged too, so an interval remains that of a single run.
     """
@@ -33,10 +33,15 @@ def mean_over_seeds(rows: pd.DataFrame, labels: list[str], n_seeds: int) -> pd.D
     measured = [name for name in rows.select_dtypes(float).columns if name not in labels]
     table = groups.first()
     table[measured] = groups[measured].mean(skipna=False)
-    if n_seeds > 1:
+    if groups.size().max() > 1:
         varying = [name for name in measured if not name.endswith(("_low", "_high"))]
         table = table.join(groups[varying].std().add_suffix("_sd"))
-    return table.copy().assign(seeds=n_seeds).reset_index()
+    return table.copy().assign(seeds=groups.size()).reset_index()
+
+
+def with_several_seeds(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have a spread between seeds, without the paper's figures and the intervals over users."""
+    return table[table["seeds"] > 1].drop(columns=table.filter(regex="^paper_|_(low|high)$").columns)
 
 
 def readable(
@@ -56,7 +61,7 @@ def readable(
         text = table[column].map(form.format)
         if spread == "sd" and f"{column}_sd" in table:
             text += table[f"{column}_sd"].map(spread_form.format)
-        elif f"{column}_low" in table:
+        elif spread == "interval" and f"{column}_low" in table:
             text += ((table[f"{column}_high"] - table[f"{column}_low"]) / 2).map(spread_form.format)
         return text.where(table[column].notna(), "")
 

@@ -42,7 +42,7 @@ def summarise(
 
 def _with_interval(row: Mapping[str, Any]) -> str:
     low, high = row["accuracy_loss_low"], row["accuracy_loss_high"]
-    return f"{row['accuracy_loss']:.1%} (95% interval {low:.1%} to {high:.1%})"
+    return f"{row['accuracy_loss']:z.1%} (95% interval {low:z.1%} to {high:z.1%})"
 
 
 def _verdict(confirmation: Mapping[str, Any], budget: float) -> str:
