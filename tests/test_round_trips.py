@@ -142,3 +142,15 @@ def test_the_encoding_is_found_from_ids_that_look_like_no_language(folder, ids, 
     (folder / "ids.csv").write_bytes(content)
     with TextFile.survey(folder / "ids.csv", None).text() as text:
         assert text.read() == content.decode(encoding)
+
+
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        ('user,item,rating\na,"x\ny","4,5"\n', ["a", "x\ny", 4.5]),
+        ('user,rating,item\n"a\nb",4,"x\ny"\n', ["a\nb", "x\ny", 4]),
+    ],
+)
+def test_line_breaks_in_ids_do_not_pass_for_stray_quotes(folder, text, row):
+    (folder / "breaks.csv").write_text(text)
+    assert ppnw.read_interactions(folder / "breaks.csv").to_frame().values.tolist() == [row]

@@ -64,10 +64,13 @@ def _holds_rows(row: list[str], dialect: Dialect, width: int) -> bool:
     """Whether a row's line breaks come from two stray quotes, which made one cell of all the rows between them."""
     # In prose a space follows a comma, so those are not counted.
     separator = re.compile(re.escape(dialect.separator) + ("" if dialect.padded else "(?! )"))
-    later_lines = dialect.separator.join(row).splitlines()[1:]
+    # A separator in a cell of one line was properly quoted, so it is not counted either.
+    cells = [cell if re.search("[\r\n]", cell) else "x" for cell in row]
+    later_lines = dialect.separator.join(cells).splitlines()[1:]
     like_rows = [len(separator.findall(line)) == width - 1 for line in later_lines]
     # The last line of a first cell has all the row's other cells after it, and so proves nothing.
-    evidence = like_rows[:-1] if re.search("[\r\n]", row[0]) else like_rows
+    last_of_first = len(re.findall("\r\n|[\r\n]", row[0]))
+    evidence = [is_like for number, is_like in enumerate(like_rows, 1) if number != last_of_first]
     return 2 * sum(evidence) > len(evidence)
 
 
