@@ -315,3 +315,29 @@ def test_a_flag_in_another_language_is_read_or_refused():
     assert ppnw.read_interactions(export).positive.tolist() == [True, False, False]
     with pytest.raises(ppnw.DataError, match="'liked' holds 'ja', 'nein'"):
         ppnw.read_interactions(export.assign(liked=["ja", "nein", "nein"]))
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["31012024", "01022024", "NULL", "00000000"], ["2024-01-31", "2024-02-01", "2024-01-31", "2024-01-31"]),
+        (["2024-01-31 10.11.12", "2024-02-01 09.00.00"], ["2024-01-31 10:11:12", "2024-02-01 09:00:00"]),
+        (["31.01.2024 10.11.12", "01.02.2024 9.00.00"], ["2024-01-31 10:11:12", "2024-02-01 09:00:00"]),
+        (["10:30 31.01.24", "09:00 01.02.24"], ["2024-01-31 10:30", "2024-02-01 09:00"]),
+        (["31-01-24", "01-02-24"], ["2024-01-31", "2024-02-01"]),
+    ],
+)
+def test_blank_markers_and_dotted_clocks_leave_dates_right(cells, expected):
+    frame = pd.DataFrame({"user": "a", "item": range(len(cells)), "date": cells})
+    assert ppnw.read_interactions(frame).to_frame()["timestamp"].tolist() == list(map(pd.Timestamp, expected))
+
+
+def test_dashed_dates_that_may_begin_with_a_short_year_are_refused():
+    frame = pd.DataFrame({"user": "a", "item": [1, 2, 3], "date": ["15-01-01", "16-02-01", "24-12-01"]})
+    with pytest.raises(ppnw.DataError, match="year could come first"):
+        ppnw.read_interactions(frame)
+
+
+def test_a_blank_quantity_is_not_a_dislike():
+    frame = pd.DataFrame({"user": "a", "item": [1, 2, 3], "quantity": [1, None, 1]})
+    assert ppnw.read_interactions(frame).positive.all()

@@ -7,12 +7,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ppnw_lib.data.numbers import BLANKS
 from ppnw_lib.data.wording import option, refuse_cells
 
 MOMENT = np.dtype("datetime64[us]")
 _YEAR_LAST = r"(?P<before>^|^.*\s)(?P<a>\d{1,2})[./-](?P<b>\d{1,2})[./-](?P<year>\d{4}|\d{2})(?P<after>$|[\s,T].*)"
 #: 20240131 cannot fit this, since its month would be 19 or 20.
 _DIGITS_YEAR_LAST = r"([0-3]?\d)([0-3]\d)((?:19|20)\d\d)"
+#: 10.11.12 after a date is a time of day, and would otherwise pass for the date.
+_DOTTED_CLOCK = r"((?:\d{4}|\d[./-]\d{1,2}[./-]\d\d).*[ T]\d{1,2})\.(\d\d)\.(\d\d)\b"
 _HAS_YEAR = r"\d{4}|\d[ /-][A-Za-z]{3,9}[ /-]\d\d"
 #: From quick to slow, each with the cells that it is tried on. None is the first cell's form, and "mixed" each cell's.
 _FORMS = (
@@ -30,6 +33,7 @@ def parse_dates(column: pd.Series, day_first: bool | None) -> np.ndarray:
     text = pd.Series(distinct).str.replace("[\xa0\u202f]", " ", regex=True).str.strip().str.removesuffix(" UTC")
     # The parser would reverse the sign of GMT+0100. JavaScript adds the zone's name in brackets.
     text = text.str.replace(r"(?:UTC|GMT) ?([+-][\d:]+)(?: \(.*\))?$", r"\1", regex=True)
+    text = text.str.replace(_DOTTED_CLOCK, r"\1:\2:\3", regex=True)
     text = _year_first(text, codes, column, day_first)
     times = np.full(len(text), "NaT", MOMENT)
     # Left to itself, the parser would complete "10:30" or "March" from today's date.
@@ -47,9 +51,13 @@ def parse_dates(column: pd.Series, day_first: bool | None) -> np.ndarray:
 def with_separators(text: pd.Series) -> pd.Series:
     """Respell a column of dates such as 31012024, which as numbers would be in the wrong order."""
     for cells in (text.head(100), text):  # The first cells rule out nearly every column, at no cost.
-        if not cells.dropna().str.fullmatch(_DIGITS_YEAR_LAST).all():
+        is_date = cells.str.fullmatch(_DIGITS_YEAR_LAST)
+        others = cells[~is_date].dropna().str.strip().str.lower()
+        if not (others.isin(BLANKS) | others.str.fullmatch("0+")).all():
             return text
-    return text.str.replace(f"^{_DIGITS_YEAR_LAST}$", r"\1/\2/\3", regex=True)
+    if not is_date.any():
+        return text
+    return text.where(is_date).str.replace(_DIGITS_YEAR_LAST, r"\1/\2/\3", regex=True)
 
 
 def _year_first(text: pd.Series, codes: np.ndarray, column: pd.Series, day_first: bool | None) -> pd.Series:
@@ -71,9 +79,11 @@ def _year_first(text: pd.Series, codes: np.ndarray, column: pd.Series, day_first
             advice = "Pass --day-first or --month-first (day_first=True or False in Python)."
             refuse(a != b, "and no date in the column shows whether the day or the month comes first", advice)
         day_first = bool((a > 12).sum() > (b > 12).sum())
-        # More years than days of the month: 24-01-15 and 24-02-13 more likely begin with the year.
-        if day_first and a.max() < 31 and len(np.unique(year)) > len(np.unique(a)):
-            refuse(year <= 31, "whose year could come first", f"Write years in full, or pass {option('day_first')}.")
+        # 24-01-15 may begin with its year. So may 24/01/15, if there would be more years than days of the month.
+        has_dashes = text[found].str.contains(r"\d-\d+-\d").any()
+        if day_first and a.max() < 31 and (has_dashes or len(np.unique(year)) > len(np.unique(a))):
+            advice = f"Write years in full or, if the day comes first, pass {option('day_first')}."
+            refuse(year <= 31, "whose year could come first", advice)
     day, month = ("a", "b") if day_first else ("b", "a")
     problem = f"but the column's dates are read with the {'day' if day_first else 'month'} first"
     refuse((b if day_first else a) > 12, problem, "Write all dates in one order, best as 2024-01-31.")

@@ -37,6 +37,8 @@ def rating_column(names: Sequence[str], candidates: pd.DataFrame, ids: pd.DataFr
         place: to_numbers(candidates[place], decimal or ".")[has_ids] for place in candidates.columns.drop(ratings)
     }
     telling = [place for place, values in numbers.items() if _marks_dislikes(values)]
+    # A blank in a flag is a no, but a blank amount is only unknown.
+    telling = [place for place in telling if place not in amounts or (numbers[place] <= 0).any()]
     if found := ratings + [place for place in actions if place in telling]:
         return only_one(found, "rating", names)
 

@@ -16,7 +16,7 @@ _NO = ["false", "no", "n", "f", "falsch", "faux", "falso", "onwaar"]
 _YES += ["like", "liked", "thumbs up", "thumbs_up", "upvote"]
 _NO += ["dislike", "disliked", "thumbs down", "thumbs_down", "downvote"]
 #: What stands for "no value" in a column of numbers or times. In a column of ids, these are ids.
-_BLANKS = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "0000-00-00", "0000-00-00 00:00:00"]
+BLANKS = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "0000-00-00", "0000-00-00 00:00:00"]
 _SPELLING = {
     ".": r"[+-]?(\d+\.?\d*|\.\d+|[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?)(e[+-]?\d+)?",
     ",": r"[+-]?(\d+,?\d*|,\d+|[1-9]\d{0,2}([. ']\d{3})+(,\d*)?)(e[+-]?\d+)?",
@@ -53,7 +53,7 @@ def to_numbers(column: pd.Series, decimal: Decimal = None) -> np.ndarray:
         advice = f"Give the decimal mark with {option('decimal')}."
         refuse_cells(column, np.append(unclear, False)[codes], "whose comma could mark decimals or thousands", advice)
 
-    numbers = np.select([spelled.isin(_BLANKS), spelled.isin(_YES), spelled.isin(_NO)], [np.nan, 1, 0], np.inf)
+    numbers = np.select([spelled.isin(BLANKS), spelled.isin(_YES), spelled.isin(_NO)], [np.nan, 1, 0], np.inf)
     # A column typed by several people has both 4.5 and 4,5. A cell that fits both marks takes the point, read last.
     for mark in decimal or ",.":
         digits = spelled[fits[mark]].str.replace(rf"[^\de+\-{mark}]", "", regex=True).str.replace(",", ".")
