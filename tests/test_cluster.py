@@ -38,6 +38,9 @@ def folders(tmp_path, monkeypatch):
 
 @pytest.fixture
 def scheduler(monkeypatch):
+    # A busy machine must not pass for a missing scheduler or worker.
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 60)
+    monkeypatch.setattr(cluster, "FIRST_WORKER_SECONDS", 300)
     with LocalCluster(n_workers=0, **LOOPBACK) as local:
         monkeypatch.setenv("PPNW_SCHEDULER", local.scheduler_address)
         yield local
@@ -151,7 +154,8 @@ def test_a_late_worker_gets_the_raw_files_and_its_faults_end_the_run(
     assert not any(folders.cache.rglob("*.npz"))
 
 
-def test_a_worker_with_several_threads_is_refused():
+def test_a_worker_with_several_threads_is_refused(monkeypatch):
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 60)
     threaded = LocalCluster(n_workers=1, threads_per_worker=2, memory_limit=0, **LOOPBACK)
     with threaded, pytest.raises(RunError, match="--nthreads 1"):
         check_cluster(threaded.scheduler_address)

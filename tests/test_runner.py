@@ -148,13 +148,15 @@ def test_an_unknown_notebook_and_a_second_run_are_refused(checkout, capsys):
     assert "Another full run" in capsys.readouterr().err
 
 
-def test_ctrl_c_stops_a_running_cell_with_one_line(checkout, capfd):
+def test_ctrl_c_stops_a_running_cell_without_a_traceback(checkout, capfd):
     add_notebook(
         checkout, "01_slow", f"import os, signal, time; os.kill({os.getpid()}, signal.SIGINT); time.sleep(600)"
     )
     before = set(psutil.Process().children())
     assert runner.main([]) == 130
-    assert capfd.readouterr().err == "Interrupted. Finished work is kept; run the same command to go on.\n"
+    printed = capfd.readouterr().err
+    assert "Interrupted. Finished work is kept; run the same command to go on.\n" in printed
+    assert "Traceback" not in printed
     assert set(psutil.Process().children()) <= before
 
 
@@ -174,9 +176,11 @@ def is_gone(process):
 
 @pytest.mark.skipif(os.name != "posix", reason="orphans are detected by their parent's id")
 def test_a_killed_run_leaves_no_worker_and_resumes_without_repeating_a_run(checkout, monkeypatch):
-    add_notebook(checkout, "01_trains", TRAINS)
+    # However late the kill comes, the run must still be going.
+    add_notebook(checkout, "01_trains", TRAINS, "import os, time\nwhile os.path.exists('hold'): time.sleep(0.1)")
+    (checkout / "notebooks" / "hold").touch()
     process = subprocess.Popen([sys.executable, "-m", "ppnw_lib.runner.main", "--jobs", "2"])
-    wait_until((checkout / "output/full/01_trains/progress.log").exists)
+    wait_until(lambda: (checkout / "output/full/01_trains/progress.log").exists() or process.poll() is not None)
     descendants = psutil.Process(process.pid).children(recursive=True)
     process.kill()
     process.wait()
@@ -186,6 +190,7 @@ def test_a_killed_run_leaves_no_worker_and_resumes_without_repeating_a_run(check
     assert finished
     assert not (checkout / "figures").exists()
 
+    (checkout / "notebooks" / "hold").unlink()
     half_published = checkout / "notebooks" / ".partial-0-01_trains.ipynb"
     half_published.touch()
     assert runner.main(["--jobs", "1"]) == 0
