@@ -12,7 +12,7 @@ from ppnw_lib.data.sampling import draw_distinct
 from ppnw_lib.data.splits import Split
 from ppnw_lib.errors import DataError, DataWarning
 from ppnw_lib.novelty.statistics import Novelty
-from ppnw_lib.recommending.ranking import EMPTY
+from ppnw_lib.recommending.ranking import listed_in
 from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.settings import Count, Whole, checked
 
@@ -101,5 +101,4 @@ class Protocol:
 
     def hits(self, items: np.ndarray) -> np.ndarray:
         """Mark the places of the test users' lists that hold one of their relevant items."""
-        listed, rows = items != EMPTY, np.repeat(np.arange(len(items)), items.shape[1])
-        return listed & (self.relevant[rows, (items * listed).ravel()].reshape(items.shape) > 0)
+        return listed_in(self.relevant, items)

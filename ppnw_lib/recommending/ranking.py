@@ -189,3 +189,9 @@ def _marked(pairs: csr_array, rows: slice, mark: bool) -> np.ndarray:
     owners = np.repeat(np.arange(len(cells)), np.diff(bounds))
     cells[owners, pairs.indices[entries]] = pairs.data[entries].astype(bool) == mark
     return cells
+
+
+def listed_in(relevant: csr_array, items: np.ndarray) -> np.ndarray:
+    """Mark the places of each user's list whose item is in that user's row of ``relevant``."""
+    is_filled, rows = items != EMPTY, np.repeat(np.arange(len(items)), items.shape[1])
+    return is_filled & (relevant[rows, (items * is_filled).ravel()].reshape(items.shape) > 0)

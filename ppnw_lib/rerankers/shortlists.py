@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ppnw_lib.novelty.statistics import Novelty
-from ppnw_lib.recommending.ranking import EMPTY, Block, require_finite
+from ppnw_lib.recommending.ranking import EMPTY, Block, listed_in, require_finite
 from ppnw_lib.recommending.recommender import Recommender
 
 
@@ -65,9 +65,7 @@ class Shortlists:
 
     def hits(self, relevant: csr_array) -> np.ndarray:
         """Mark the candidates that are in a matrix with a row for each user."""
-        items = self.items
-        rows = np.repeat(np.arange(len(items)), items.shape[1])
-        return (relevant[rows, items.ravel()].reshape(items.shape) > 0) & self.block.eligible
+        return listed_in(relevant, self.items) & self.block.eligible
 
     def describe_users(self) -> tuple[np.ndarray, np.ndarray]:
         """The logarithm of each user's number of items, and their taste for novelty (Eq. 4)."""
