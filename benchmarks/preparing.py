@@ -13,13 +13,16 @@ from benchmarks.timing import in_new_process, peak_gigabytes, seconds, timed
 
 
 def read(name: str) -> Iterator[Measure]:
-    """A CSV export into distinct, indexed, dated pairs, beside the same work done with pandas."""
-    with export(name) as path:
-        pairs, ours, our_peak = in_new_process(_reading_costs, _with_ppnw, path)
-        peer_pairs, peer, peer_peak = in_new_process(_reading_costs, _with_pandas, path)
-        note = f"{path.stat().st_size / 1e6:,.0f} MB; {pairs:,} pairs, and the peer's {peer_pairs:,}"
-    yield Measure("Read a CSV export", ours, peers={"pandas": peer}, note=note)
-    yield Measure("Peak memory", our_peak, "GB", {"pandas": peer_peak})
+    """An export into distinct, indexed, dated pairs, beside the same work done with pandas."""
+    with export(name) as csv:
+        lines = csv.with_suffix(".jsonl")
+        pd.read_csv(csv, keep_default_na=False).to_json(lines, orient="records", lines=True)
+        for form, path in (("CSV", csv), ("JSON Lines", lines)):
+            pairs, ours, our_peak = in_new_process(_reading_costs, _with_ppnw, path)
+            peer_pairs, peer, peer_peak = in_new_process(_reading_costs, _with_pandas, path)
+            note = f"{path.stat().st_size / 1e6:,.0f} MB; {pairs:,} pairs, and the peer's {peer_pairs:,}"
+            yield Measure(f"Read a {form} export", ours, peers={"pandas": peer}, note=note)
+            yield Measure(f"Peak memory, {form}", our_peak, "GB", {"pandas": peer_peak})
 
 
 def split(name: str) -> Iterator[Measure]:
@@ -44,9 +47,11 @@ def _with_ppnw(path: Path) -> int:
 
 def _with_pandas(path: Path) -> int:
     ids = ["user_id", "item_id"]
-    frame = pd.read_csv(
-        path, usecols=lambda column: column != "channel", dtype=dict.fromkeys(ids, str), keep_default_na=False
-    )
+    as_text = dict.fromkeys(ids, str)
+    if path.suffix == ".csv":
+        frame = pd.read_csv(path, usecols=lambda column: column != "channel", dtype=as_text, keep_default_na=False)
+    else:
+        frame = pd.read_json(path, lines=True, dtype=as_text, convert_dates=False)
     for column in ids:
         frame[column] = pd.factorize(frame[column])[0]
     if "timestamp" in frame:
