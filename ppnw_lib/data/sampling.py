@@ -14,13 +14,17 @@ USER, ORDER, POSITIVE = 0, 1, 2
 _LOOKAHEAD = 32
 
 
+def require_positives(positives: csr_array) -> None:
+    if positives.nnz == 0:
+        raise DataError("There is nothing to learn from: no row is positive. Check the ratings and min_rating.")
+
+
 def positive_rows(positives: csr_array) -> np.ndarray:
     """One row for each positive, sorted by user, without users who have every item and so no negative."""
+    require_positives(positives)
     counts = np.diff(positives.indptr)
     users = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
     rows = np.column_stack([users, np.ones_like(users), positives.indices.astype(np.int32)])
-    if len(rows) == 0:
-        raise DataError("There is nothing to learn from: no row is positive. Check the ratings and min_rating.")
     rows = rows[counts[users] < positives.shape[1]]
     if len(rows) == 0:
         raise DataError("There is nothing to learn from: every user has every item, so none has a negative.")

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from ppnw_lib.data.attributes import WithAttributes
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.errors import DataError
+from ppnw_lib.data.sampling import require_positives
 from ppnw_lib.recommending.ranking import row_slices
 from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.settings import Bound, Count, NonNegative, Positive, Whole
@@ -74,7 +74,7 @@ class NetworkEmbedding(Recommender, WithAttributes):
         return unit_rows(self.user_vectors_[user_idx]) @ unit_rows(self.item_vectors_).T
 
     def _fit(self, train: Interactions) -> None:
-        require_positives(train)
+        require_positives(train.positives)
         links, rng = self.links(train), np.random.default_rng(self.seed)
         steps = transitions(
             train.positives,
@@ -121,11 +121,6 @@ class _Sentences:
     def __iter__(self) -> Iterator[list[str]]:
         for rows in row_slices(*self.walks.shape):
             yield from self.words[self.walks[rows]].tolist()
-
-
-def require_positives(train: Interactions) -> None:
-    if not train.positive.any():
-        raise DataError("There is nothing to learn from: no row is positive. Check the ratings and min_rating.")
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:

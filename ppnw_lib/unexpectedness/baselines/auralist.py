@@ -5,10 +5,11 @@ from numba import njit
 from scipy.sparse import csr_array
 
 from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.data.sampling import require_positives
 from ppnw_lib.recommending.ranking import row_slices
 from ppnw_lib.recommending.recommender import Recommender
 from ppnw_lib.settings import Count, Share, Whole
-from ppnw_lib.unexpectedness.embedding import require_positives, unit_rows
+from ppnw_lib.unexpectedness.embedding import unit_rows
 from ppnw_lib.unexpectedness.extras import extra
 
 
@@ -40,7 +41,7 @@ class Auralist(Recommender):
             raise ValueError("Auralist's diversity and declustering must not sum to more than 1.")
 
     def _fit(self, train: Interactions) -> None:
-        require_positives(train)
+        require_positives(train.positives)
         lda = extra("sklearn.decomposition").LatentDirichletAllocation(
             self.topics, max_iter=self.epochs, max_doc_update_iter=20, random_state=self.seed
         )
