@@ -148,15 +148,13 @@ def test_an_unknown_notebook_and_a_second_run_are_refused(checkout, capsys):
     assert "Another full run" in capsys.readouterr().err
 
 
-def test_ctrl_c_stops_a_running_cell_without_a_traceback(checkout, capfd):
+def test_ctrl_c_stops_a_running_cell_with_one_line(checkout, capfd):
     add_notebook(
         checkout, "01_slow", f"import os, signal, time; os.kill({os.getpid()}, signal.SIGINT); time.sleep(600)"
     )
     before = set(psutil.Process().children())
     assert runner.main([]) == 130
-    printed = capfd.readouterr().err
-    assert "Interrupted. Finished work is kept; run the same command to go on.\n" in printed
-    assert "Traceback" not in printed
+    assert capfd.readouterr().err == "Interrupted. Finished work is kept; run the same command to go on.\n"
     assert set(psutil.Process().children()) <= before
 
 
