@@ -42,7 +42,7 @@ case ${1:-} in
     "$python" -m pytest -q
     # With no raw data in reach, the notebooks can only pass on the committed records.
     PPNW_DATA=$root/output/no-data TQDM_DISABLE=1 "$python" -m pytest -q --nbval --nbval-current-env notebooks
-    exec "$python" -m ppnw_lib.runner.main --quick
+    exec "$python" -m ppnw_lib.experiments.runner.main --quick
     ;;
-  *) exec "$python" -m ppnw_lib.runner.main "$@" ;;
+  *) exec "$python" -m ppnw_lib.experiments.runner.main "$@" ;;
 esac

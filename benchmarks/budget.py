@@ -10,7 +10,7 @@ import pandas as pd
 
 import ppnw_lib as ppnw
 from ppnw_lib.data.datasets import SAMPLE
-from ppnw_lib.data.validation import validation_split
+from ppnw_lib.discovery.calibrated.validation import validation_split
 
 ROUNDS = 10
 

@@ -8,7 +8,7 @@ from benchmarks.inputs import export
 from benchmarks.results import ROOT, Measure
 from benchmarks.timing import python_costs
 
-_PPNW = "-m", "ppnw_lib.cli.main"
+_PPNW = "-m", "ppnw_lib.discovery.cli.main"
 
 
 def startup(name: str) -> Iterator[Measure]:
@@ -39,5 +39,7 @@ def notebook(name: str) -> Iterator[Measure]:
     with export(name) as path:
         shutil.copytree(ROOT / "notebooks", path.parent / "notebooks")
         shutil.copy(ROOT / "run_all.sh", path.parent)
-        seconds, peak = python_costs("-m", "ppnw_lib.runner.main", "--data", path, "--jobs", "1", folder=path.parent)
+        seconds, peak = python_costs(
+            "-m", "ppnw_lib.experiments.runner.main", "--data", path, "--jobs", "1", folder=path.parent
+        )
     yield Measure("Notebook 11, with its HTML report", seconds, note=f"{peak:.2f} GB at most")

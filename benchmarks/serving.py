@@ -12,7 +12,7 @@ from benchmarks.inputs import load
 from benchmarks.results import Measure
 from benchmarks.timing import seconds
 from benchmarks.training import implicit_bpr, list_rate, weighted_gmf
-from ppnw_lib.evaluation.protocols import Protocol
+from ppnw_lib.evaluation import Protocol
 
 _EPOCHS = 5
 

@@ -12,9 +12,9 @@ from benchmarks.inputs import load, some_users
 from benchmarks.peers import ask
 from benchmarks.results import Measure
 from benchmarks.timing import seconds
-from ppnw_lib.evaluation.metrics import per_user
-from ppnw_lib.evaluation.protocols import Protocol
+from ppnw_lib.evaluation import Protocol
 from ppnw_lib.experiments.runs import paper_split
+from ppnw_lib.metrics import per_user
 
 FACTORS = 64
 QUIET: dict[str, Any] = {"device": "cpu", "progress": False}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ppnw_lib as ppnw
-from ppnw_lib.studies.cache import device_of
+from ppnw_lib.experiments.cache import device_of
 
 
 def frame_of(histories):

@@ -10,9 +10,9 @@ import ppnw_lib
 
 PACKAGE = Path(ppnw_lib.__file__).parent
 LAYERS = [
-    "errors", "files", "intrinsics", "memory", "settings", "data", "novelty", "training", "recommending", "models",
-    "baselines", "rerankers", "unexpectedness", "evaluation", "tuning", "tables", "studies", "experiments", "plots",
-    "cli", "runner",
+    "errors", "files", "memory", "settings", "data", "_kernels", "weights", "training", "ranking", "storage",
+    "recommender", "models", "rerankers", "metrics", "evaluation", "unexpectedness", "discovery", "experiments",
+    "plots",
 ]  # fmt: skip
 
 

@@ -8,8 +8,7 @@ from helpers import Fixed, check_contract, interactions_of
 from scipy.sparse import csr_array
 
 import ppnw_lib as ppnw
-from ppnw_lib import memory
-from ppnw_lib.recommending import ranking
+from ppnw_lib import memory, ranking
 
 
 def random_data(n_users, n_items):

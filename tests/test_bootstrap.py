@@ -3,9 +3,8 @@ import pandas as pd
 import pytest
 
 import ppnw_lib as ppnw
-from ppnw_lib.evaluation.bootstrap import Estimate
-from ppnw_lib.evaluation.protocols import Protocol
-from ppnw_lib.recommending import ranking
+from ppnw_lib import ranking
+from ppnw_lib.evaluation import Estimate, Protocol
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ import pytest
 from helpers import pairs_of
 
 import ppnw_lib as ppnw
-from ppnw_lib.cli.main import main
+from ppnw_lib.discovery.cli.main import main
 
 
 def lists():
@@ -166,7 +166,7 @@ def test_training_options_are_not_silently_ignored_beside_a_saved_model(capsys):
 
 
 def test_help_loads_nothing_heavy_and_states_the_librarys_defaults():
-    command = [sys.executable, "-X", "importtime", "-m", "ppnw_lib.cli.main", "recommend", "--help"]
+    command = [sys.executable, "-X", "importtime", "-m", "ppnw_lib.discovery.cli.main", "recommend", "--help"]
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "numpy" not in ran.stderr
     for value in ppnw.NovelRecommender().settings().values():

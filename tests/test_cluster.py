@@ -13,14 +13,14 @@ from distributed import LocalCluster
 import ppnw_lib as ppnw
 from ppnw_lib.data import datasets
 from ppnw_lib.data.sources import Source
+from ppnw_lib.experiments import cluster
+from ppnw_lib.experiments.cluster import ClusterError
+from ppnw_lib.experiments.folders import Folders
+from ppnw_lib.experiments.jobs import Job
+from ppnw_lib.experiments.runner.errors import RunError
+from ppnw_lib.experiments.runner.plan import check_cluster
 from ppnw_lib.experiments.runs import Run
-from ppnw_lib.runner.errors import RunError
-from ppnw_lib.runner.plan import check_cluster
-from ppnw_lib.studies import cluster
-from ppnw_lib.studies.cluster import ClusterError
-from ppnw_lib.studies.folders import Folders
-from ppnw_lib.studies.jobs import Job
-from ppnw_lib.studies.study import Study
+from ppnw_lib.experiments.study import Study
 
 SAMPLE = "movielens-small"
 BASE = ppnw.GMF(epochs=2)

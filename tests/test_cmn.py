@@ -5,9 +5,9 @@ from helpers import check_contract
 from scipy.sparse import csr_array
 
 import ppnw_lib as ppnw
+from ppnw_lib._kernels import attention
 from ppnw_lib.models import cmn
-from ppnw_lib.models.layers import attention
-from ppnw_lib.models.layers.neighbourhoods import NOBODY, Neighbourhoods
+from ppnw_lib.models.neighbourhoods import NOBODY, Neighbourhoods
 
 N_USERS, N_ITEMS = 14, 9
 # Item 0 has nobody, item 1 only user 3, and item 2 everybody.

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import ppnw_lib as ppnw
+from ppnw_lib.experiments.cache import Cache
 from ppnw_lib.experiments.runs import Run
-from ppnw_lib.studies.cache import Cache
-from ppnw_lib.studies.study import read_records
-from ppnw_lib.tables.published import published
-from ppnw_lib.tables.results import LABELS, PAPER_METRICS
+from ppnw_lib.experiments.study import read_records
+from ppnw_lib.experiments.tables.published import published
+from ppnw_lib.experiments.tables.results import LABELS, PAPER_METRICS
 
 ROOT = Path(__file__).parents[1]
 

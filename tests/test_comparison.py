@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import ppnw_lib as ppnw
-from ppnw_lib.evaluation.protocols import Protocol
+from ppnw_lib.discovery.calibrated.frontier import shortlists_of
+from ppnw_lib.evaluation import Protocol
 from ppnw_lib.experiments.comparison import Comparison, share_ahead
 from ppnw_lib.experiments.curves import Halves
-from ppnw_lib.tuning.frontier import shortlists_of
 
 
 @pytest.fixture(scope="module")

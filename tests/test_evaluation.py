@@ -7,8 +7,7 @@ from helpers import Fixed, frame_of
 from scipy import stats
 
 import ppnw_lib as ppnw
-from ppnw_lib.evaluation.bootstrap import Estimate
-from ppnw_lib.evaluation.protocols import Protocol
+from ppnw_lib.evaluation import Estimate, Protocol
 
 
 @pytest.fixture

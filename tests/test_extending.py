@@ -10,9 +10,9 @@ from helpers import check_contract, frame_of
 
 import ppnw_lib as ppnw
 from ppnw_lib.data.datasets import LOADERS
+from ppnw_lib.experiments.cache import Cache
 from ppnw_lib.experiments.runs import Run
 from ppnw_lib.settings import Settings
-from ppnw_lib.studies.cache import Cache
 
 
 def run_examples(page, **names):

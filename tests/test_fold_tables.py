@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.stats import ttest_rel
 
-from ppnw_lib.tables.folds import at_recall, over_folds, paired_changes, shown
+from ppnw_lib.experiments.tables.folds import at_recall, over_folds, paired_changes, shown
 
 ROWS = pd.DataFrame(
     {

@@ -6,7 +6,7 @@ from scipy.optimize import nnls
 from scipy.sparse import csr_array
 
 import ppnw_lib as ppnw
-from ppnw_lib.recommending.ranking import EMPTY, Block
+from ppnw_lib.ranking import EMPTY, Block
 from ppnw_lib.unexpectedness.hull import ItemSpace
 
 

@@ -10,14 +10,14 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 import ppnw_lib as ppnw
-from ppnw_lib.data.validation import validation_split
-from ppnw_lib.evaluation.protocols import Protocol
+from ppnw_lib.discovery.calibrated.calibration import Calibration
+from ppnw_lib.discovery.calibrated.expected_loss import ExpectedLoss
+from ppnw_lib.discovery.calibrated.frontier import dial_unit, shortlists_of
+from ppnw_lib.discovery.calibrated.search import Search
+from ppnw_lib.discovery.calibrated.softmax import fit_softmax
+from ppnw_lib.discovery.calibrated.validation import validation_split
+from ppnw_lib.evaluation import Protocol
 from ppnw_lib.plots.frontier import plot_frontier
-from ppnw_lib.rerankers.calibration import Calibration
-from ppnw_lib.rerankers.softmax import fit_softmax
-from ppnw_lib.tuning.expected_loss import ExpectedLoss
-from ppnw_lib.tuning.frontier import dial_unit, shortlists_of
-from ppnw_lib.tuning.search import Search
 
 
 @pytest.fixture(scope="module")

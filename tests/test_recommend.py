@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ppnw_lib as ppnw
-from ppnw_lib.recommending.ranking import EMPTY, Block
+from ppnw_lib.ranking import EMPTY, Block
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from unittest import mock
 import pandas as pd
 import pytest
 
-from ppnw_lib.runner.main import main
+from ppnw_lib.experiments.runner.main import main
 
 TITLE = "=1+1 <b>$x_1$</b> <script>"
 

@@ -7,8 +7,8 @@ from helpers import Fixed, frame_of, interactions_of
 from scipy import optimize, stats
 
 import ppnw_lib as ppnw
-from ppnw_lib.recommending import ranking
-from ppnw_lib.rerankers.five_d import allocate
+from ppnw_lib import ranking
+from ppnw_lib.rerankers import allocate
 
 
 class RandomScores(ppnw.Recommender):

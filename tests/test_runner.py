@@ -12,7 +12,7 @@ from filelock import FileLock
 from nbformat.v4 import new_code_cell, new_notebook
 
 from ppnw_lib.data import datasets
-from ppnw_lib.runner import main as runner
+from ppnw_lib.experiments.runner import main as runner
 
 WRITES_A_TABLE = """
 import os, pathlib
@@ -23,7 +23,7 @@ folder.mkdir()
 TRAINS = """
 import ppnw_lib as ppnw
 from ppnw_lib.experiments.runs import Run
-from ppnw_lib.studies.study import Study
+from ppnw_lib.experiments.study import Study
 study = Study("01_trains")
 runs = {n: Run(dataset="movielens-small", model=ppnw.GMF(epochs=8 + n), max_users=100) for n in range(6)}
 study.save_table("table", study.table(runs, ["n"]), caption="")
@@ -177,7 +177,7 @@ def test_a_killed_run_leaves_no_worker_and_resumes_without_repeating_a_run(check
     # However late the kill comes, the run must still be going.
     add_notebook(checkout, "01_trains", TRAINS, "import os, time\nwhile os.path.exists('hold'): time.sleep(0.1)")
     (checkout / "notebooks" / "hold").touch()
-    process = subprocess.Popen([sys.executable, "-m", "ppnw_lib.runner.main", "--jobs", "2"])
+    process = subprocess.Popen([sys.executable, "-m", "ppnw_lib.experiments.runner.main", "--jobs", "2"])
     wait_until(lambda: (checkout / "output/full/01_trains/progress.log").exists() or process.poll() is not None)
     descendants = psutil.Process(process.pid).children(recursive=True)
     process.kill()

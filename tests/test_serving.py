@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ppnw_lib as ppnw
-from ppnw_lib.recommending.ranking import Block
+from ppnw_lib.ranking import Block
 
 COLUMNS = ["user_id", "item_id", "score", "rank"]
 HISTORIES = {1: "a", 2: "ef", 3: "bcdef", 4: "f"}

@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 import ppnw_lib as ppnw
+from ppnw_lib.experiments import cache, study
+from ppnw_lib.experiments.folders import Folders
 from ppnw_lib.experiments.runs import Run
-from ppnw_lib.studies import cache, study
-from ppnw_lib.studies.folders import Folders
-from ppnw_lib.studies.study import Study, read_records
-from ppnw_lib.tables.results import with_several_seeds
+from ppnw_lib.experiments.study import Study, read_records
+from ppnw_lib.experiments.tables.results import with_several_seeds
 
 SAMPLE = "movielens-small"
 BASE = ppnw.GMF(epochs=2)

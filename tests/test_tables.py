@@ -2,11 +2,11 @@
 
 import pandas as pd
 
-from ppnw_lib.tables.latex import as_latex
-from ppnw_lib.tables.markdown import as_markdown
-from ppnw_lib.tables.published import beside_paper, published
-from ppnw_lib.tables.results import LABELS, PAPER_METRICS, readable
-from ppnw_lib.tables.scorecard import Claim, scorecard, span
+from ppnw_lib.experiments.tables.latex import as_latex
+from ppnw_lib.experiments.tables.markdown import as_markdown
+from ppnw_lib.experiments.tables.published import beside_paper, published
+from ppnw_lib.experiments.tables.results import LABELS, PAPER_METRICS, readable
+from ppnw_lib.experiments.tables.scorecard import Claim, scorecard, span
 
 ROW = {"dataset": "pinterest", "data": "subset: few", "model": "GMF"} | {
     name: value

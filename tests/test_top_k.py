@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 import ppnw_lib as ppnw
-from ppnw_lib.recommending.ranking import EMPTY, Block
-from ppnw_lib.recommending.top_k import top_of_products
+from ppnw_lib._kernels.top_k import top_of_products
+from ppnw_lib.ranking import EMPTY, Block
 
 
 @given(st.integers(0, 10**6), st.integers(1, 70), st.integers(1, 40), st.integers(1, 12), st.sampled_from([0.2, 0.95]))

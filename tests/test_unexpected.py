@@ -7,7 +7,7 @@ from helpers import Fixed, check_contract, interactions_of
 
 import ppnw_lib as ppnw
 from ppnw_lib.experiments import unexpectedness as jobs
-from ppnw_lib.studies.cache import Cache
+from ppnw_lib.experiments.cache import Cache
 
 SMALL = ppnw.NetworkEmbedding(factors=16, walks=4)
 

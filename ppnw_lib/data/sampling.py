@@ -4,8 +4,8 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
+from ppnw_lib._kernels.intrinsics import prefetch
 from ppnw_lib.errors import DataError
-from ppnw_lib.intrinsics import prefetch
 
 # The columns of a table of examples. The negatives follow the positive. ORDER is how many steps from the
 # user the positive was found: 1 for their own items, more only for HOP-Rec's walks.

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from ppnw_lib.data.validation import validation_split
-from ppnw_lib.evaluation.bootstrap import Estimate
-from ppnw_lib.evaluation.protocols import Protocol
-from ppnw_lib.studies.cache import Cache
-from ppnw_lib.studies.jobs import Job, dataset
-from ppnw_lib.tuning.novel import NovelRecommender
+from ppnw_lib.discovery.calibrated.validation import validation_split
+from ppnw_lib.discovery.novel import NovelRecommender
+from ppnw_lib.evaluation import Estimate, Protocol
+from ppnw_lib.experiments.cache import Cache
+from ppnw_lib.experiments.jobs import Job, dataset
 
 
 class BudgetTrial(Job):

@@ -6,15 +6,15 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from ppnw_lib.evaluation.bootstrap import Estimate
-from ppnw_lib.evaluation.metrics import per_user
+from ppnw_lib.discovery.calibrated.frontier import describe_lists, shortlists_of
+from ppnw_lib.discovery.calibrated.selection import Objective
+from ppnw_lib.evaluation import Estimate
+from ppnw_lib.experiments.cache import Cache
 from ppnw_lib.experiments.curves import Halves, Point
 from ppnw_lib.experiments.runs import OnSplit
-from ppnw_lib.recommending.recommender import Recommender
-from ppnw_lib.rerankers.calibrated import Objective
+from ppnw_lib.metrics import per_user
+from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Share
-from ppnw_lib.studies.cache import Cache
-from ppnw_lib.tuning.frontier import describe_lists, shortlists_of
 
 BEST_BASELINE, OURS, BY_TASTE = "Best baseline", "Calibrated", "Calibrated, dial by taste"
 OBJECTIVES: tuple[Objective, ...] = get_args(Objective)

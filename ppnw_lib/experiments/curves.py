@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ppnw_lib.evaluation.metrics import per_user
-from ppnw_lib.evaluation.protocols import Protocol
-from ppnw_lib.recommending.ranking import EMPTY, blocks
-from ppnw_lib.recommending.recommender import Recommender
-from ppnw_lib.rerankers.calibrated import Objective, select
-from ppnw_lib.rerankers.calibration import Calibration
-from ppnw_lib.rerankers.rescaled import PopularityRescaled
-from ppnw_lib.rerankers.shortlists import Shortlists
-from ppnw_lib.tuning.frontier import dial_unit
+from ppnw_lib.discovery.baselines.rescaled import PopularityRescaled
+from ppnw_lib.discovery.calibrated.calibration import Calibration
+from ppnw_lib.discovery.calibrated.frontier import dial_unit
+from ppnw_lib.discovery.calibrated.selection import Objective, select
+from ppnw_lib.discovery.calibrated.shortlists import Shortlists
+from ppnw_lib.evaluation import Protocol
+from ppnw_lib.metrics import per_user
+from ppnw_lib.ranking import EMPTY, blocks
+from ppnw_lib.recommender import Recommender
 
 _DIAL_STEPS = (0, *np.geomspace(0.05, 500, 100))
 # A curve ends once it has lost this share of its accuracy.

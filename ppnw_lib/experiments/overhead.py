@@ -9,11 +9,11 @@ import numpy as np
 import torch
 
 from ppnw_lib.data.sampling import positive_rows
+from ppnw_lib.experiments.cache import Cache
 from ppnw_lib.experiments.runs import OnSplit
 from ppnw_lib.models.neural import NeuralRecommender
-from ppnw_lib.novelty.weights import Weighting
-from ppnw_lib.studies.cache import Cache
 from ppnw_lib.training.examples import sampler_for, weighed
+from ppnw_lib.weights import Weighting
 
 
 class Overhead(OnSplit):

@@ -6,15 +6,15 @@ from typing import Any
 
 from ppnw_lib.data.datasets import SAMPLE
 from ppnw_lib.experiments.runs import Run
+from ppnw_lib.experiments.tables.published import published
 from ppnw_lib.models.cmn import CMN
 from ppnw_lib.models.gmf import GMF
 from ppnw_lib.models.hoprec import HOPRec
 from ppnw_lib.models.neumf import NeuMF
 from ppnw_lib.models.neural import NeuralRecommender
 from ppnw_lib.models.ngcf import NGCF
-from ppnw_lib.novelty.weights import PPNW, PPNWBatchNorm, Weighting
-from ppnw_lib.tables.published import published
 from ppnw_lib.training.losses import AllRank
+from ppnw_lib.weights import PPNW, PPNWBatchNorm, Weighting
 
 MODELS: dict[str, type[NeuralRecommender]] = {"GMF": GMF, "NeuMF": NeuMF, "CMN": CMN, "HOP-Rec": HOPRec, "NGCF": NGCF}
 GRAPH_MODELS = ("HOP-Rec", "NGCF")

@@ -7,16 +7,14 @@ import pandas as pd
 
 from ppnw_lib.data.datasets import PUBLISHED_SPLITS, published_split
 from ppnw_lib.data.splits import Split, holdout, leave_one_out
-from ppnw_lib.evaluation.bootstrap import Estimate
-from ppnw_lib.evaluation.metrics import per_user
-from ppnw_lib.evaluation.protocols import Protocol
-from ppnw_lib.evaluation.report import report_row
+from ppnw_lib.evaluation import Estimate, Protocol, report_row
+from ppnw_lib.experiments.cache import Cache
+from ppnw_lib.experiments.jobs import Job, dataset
+from ppnw_lib.metrics import per_user
 from ppnw_lib.models.neural import NeuralRecommender
 from ppnw_lib.models.warm import WarmStarted
-from ppnw_lib.recommending.recommender import Recommender
+from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Count, Whole
-from ppnw_lib.studies.cache import Cache
-from ppnw_lib.studies.jobs import Job, dataset
 
 
 @lru_cache(maxsize=4)

@@ -6,12 +6,11 @@ import numpy as np
 import torch
 
 from ppnw_lib.data.sampling import draw_examples, positive_rows
+from ppnw_lib.experiments.cache import Cache
+from ppnw_lib.experiments.jobs import Job, dataset
 from ppnw_lib.experiments.runs import paper_split
-from ppnw_lib.novelty.statistics import Novelty
-from ppnw_lib.novelty.weights import Weighting
-from ppnw_lib.studies.cache import Cache
-from ppnw_lib.studies.jobs import Job, dataset
 from ppnw_lib.training.examples import weighed
+from ppnw_lib.weights import Novelty, Weighting
 
 
 class DatasetSummary(Job):

@@ -8,17 +8,16 @@ import pandas as pd
 
 from ppnw_lib.data.attributes import WithAttributes
 from ppnw_lib.data.splits import Split, k_fold
-from ppnw_lib.evaluation.ratings import PROTOCOLS, Among, evaluate_ratings
-from ppnw_lib.recommending.parts import fit_part
-from ppnw_lib.recommending.ranking import EMPTY
-from ppnw_lib.recommending.recommender import Recommender
-from ppnw_lib.rerankers.reranker import Reranker
+from ppnw_lib.experiments.cache import Cache
+from ppnw_lib.experiments.jobs import Job, dataset
+from ppnw_lib.ranking import EMPTY
+from ppnw_lib.recommender import Recommender, fit_part
+from ppnw_lib.rerankers import Reranker
 from ppnw_lib.settings import Count, Share, Whole
-from ppnw_lib.studies.cache import Cache
-from ppnw_lib.studies.jobs import Job, dataset
-from ppnw_lib.tuning.unexpectedness import tune_unexpectedness
 from ppnw_lib.unexpectedness.embedding import NetworkEmbedding
+from ppnw_lib.unexpectedness.evaluation import PROTOCOLS, Among, evaluate_ratings
 from ppnw_lib.unexpectedness.features import feature_distances
+from ppnw_lib.unexpectedness.search import tune_unexpectedness
 from ppnw_lib.unexpectedness.utility import Unexpected
 
 FOLDS = 5

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ppnw_lib.data.datasets import load_movies
-from ppnw_lib.evaluation.bootstrap import Estimate
+from ppnw_lib.evaluation import Estimate
+from ppnw_lib.experiments.cache import Cache
+from ppnw_lib.experiments.jobs import Job
 from ppnw_lib.experiments.runs import paper_split
-from ppnw_lib.novelty.statistics import Novelty
-from ppnw_lib.recommending.recommender import Recommender
+from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Count
-from ppnw_lib.studies.cache import Cache
-from ppnw_lib.studies.jobs import Job
+from ppnw_lib.weights import Novelty
 
 TASTE_QUANTILES = (0.01, 0.25, 0.5, 0.75, 0.99)
 

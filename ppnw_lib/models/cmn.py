@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from ppnw_lib._kernels.attention import Group, Reader, pair_reader
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.models.layers.attention import Group, Reader, pair_reader
-from ppnw_lib.models.layers.neighbourhoods import Neighbourhoods
+from ppnw_lib.models.neighbourhoods import Neighbourhoods
 from ppnw_lib.models.warm import WarmNetwork, WarmStarted
 from ppnw_lib.settings import Bound, Count, Positive
 from ppnw_lib.training.devices import is_host

@@ -11,17 +11,17 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from ppnw_lib._kernels.fused import FusedLoop, can_fuse
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.sampling import positive_rows
-from ppnw_lib.novelty.weights import Weighting
-from ppnw_lib.recommending.recommender import Recommender
+from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Count, NonNegative, Positive, Whole
 from ppnw_lib.training.devices import one_thread, resolve_device, seeded
 from ppnw_lib.training.examples import sampler_for
-from ppnw_lib.training.fused import FusedLoop, can_fuse
 from ppnw_lib.training.loop import TorchLoop
 from ppnw_lib.training.losses import BPR, Loss
 from ppnw_lib.training.network import DotProduct, Network
+from ppnw_lib.weights import Weighting
 
 DEFAULT_RATES = {"sgd": 0.05, "adam": 0.01}
 

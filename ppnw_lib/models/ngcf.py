@@ -8,9 +8,9 @@ from scipy.sparse import block_array, csr_array, eye_array
 from torch import Tensor, nn
 from torch.nn.functional import dropout, leaky_relu_, normalize
 
+from ppnw_lib._kernels.sparse_products import NeighbourMean, pair_dots
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.models.gmf import GMF
-from ppnw_lib.models.layers.sparse_products import NeighbourMean, pair_dots
 from ppnw_lib.models.warm import WarmNetwork, WarmStarted
 from ppnw_lib.settings import Bound, Count, Positive
 from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, embedding_table, rows_at

@@ -8,7 +8,7 @@ import torch
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.models.gmf import GMF
 from ppnw_lib.models.neural import NeuralRecommender
-from ppnw_lib.recommending.parts import fit_part
+from ppnw_lib.recommender import fit_part
 from ppnw_lib.settings import RUNTIME_FIELDS, Count
 from ppnw_lib.training.network import DotProduct, Network
 

@@ -11,8 +11,8 @@ from matplotlib.ticker import PercentFormatter
 
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.wording import counted
-from ppnw_lib.novelty.statistics import Novelty
 from ppnw_lib.plots.theme import BLUE, GREY, ORANGE, panels
+from ppnw_lib.weights import Novelty
 
 _BAND_EDGES = (0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.2, 1)
 _TASTES = {"mainstream": 0.1, "middling": 0.5, "niche": 0.9}

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ppnw_lib.experiments.comparison import OURS
+from ppnw_lib.experiments.tables.results import METRIC_NAMES, dataset_title
 from ppnw_lib.plots.theme import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, panels
-from ppnw_lib.tables.results import METRIC_NAMES, dataset_title
 
 # Each method's legend entry, colour and line.
 _STYLES: dict[str, tuple[str, Any, dict[str, Any]]] = {

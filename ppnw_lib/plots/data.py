@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ppnw_lib.novelty.statistics import HEAD_SHARE
+from ppnw_lib.experiments.tables.results import dataset_title
 from ppnw_lib.plots.theme import BLUE, GREY, ORANGE, panels, plain_log
-from ppnw_lib.tables.results import dataset_title
+from ppnw_lib.weights import HEAD_SHARE
 
 
 def plot_long_tail(summaries: dict[str, dict[str, Any]]) -> Figure:

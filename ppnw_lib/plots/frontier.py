@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 from ppnw_lib.plots.theme import BLUE, GREY, RED, panels
 
 if TYPE_CHECKING:
-    from ppnw_lib.tuning.novel import NovelRecommender
+    from ppnw_lib.discovery.novel import NovelRecommender
 
 _MEASURES = {"novelty": "Nov_Score", "long_tail": "Long-tail share", "coverage": "Coverage"}
 

@@ -9,10 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyBboxPatch
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.novelty.statistics import Novelty
-from ppnw_lib.novelty.weights import PersonalisedNovelty
+from ppnw_lib.experiments.tables.results import dataset_title
 from ppnw_lib.plots.theme import BLUE, GREEN, GREY, ORANGE, panels, plain_log
-from ppnw_lib.tables.results import dataset_title
+from ppnw_lib.weights import Novelty, PersonalisedNovelty
 
 
 def plot_structure() -> Figure:

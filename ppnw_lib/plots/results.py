@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ppnw_lib.experiments.tables.results import METRIC_NAMES, PAPER_METRICS, dataset_title
 from ppnw_lib.plots.theme import COLOURS, panels
-from ppnw_lib.tables.results import METRIC_NAMES, PAPER_METRICS, dataset_title
 
 _MARKERS = "osD^v<>P"
 

@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy.spatial import ConvexHull
 
+from ppnw_lib.experiments.tables.folds import NAMES
+from ppnw_lib.experiments.tables.results import dataset_title
 from ppnw_lib.plots.theme import BLUE, COLOURS, GREEN, ORANGE, panels
-from ppnw_lib.tables.folds import NAMES
-from ppnw_lib.tables.results import dataset_title
 
 _SPACES = {"latent": {"ls": "-", "marker": "o"}, "feature": {"ls": "--", "marker": "s", "mfc": "white"}}
 

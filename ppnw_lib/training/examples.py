@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from ppnw_lib.data.sampling import POSITIVE, USER, draw_examples
-from ppnw_lib.novelty.weights import Weighting
 from ppnw_lib.training.devices import is_host
+from ppnw_lib.weights import Weighting
 
 #: Shuffles rows that are sorted by user, and adds to each its negatives: a table of examples on their device.
 Sampler = Callable[[Tensor, np.random.Generator], Tensor]

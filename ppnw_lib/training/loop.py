@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from ppnw_lib.data.sampling import POSITIVE, USER
-from ppnw_lib.novelty.weights import Weighting
 from ppnw_lib.training.examples import weighed
 from ppnw_lib.training.losses import LossFunction
 from ppnw_lib.training.network import Network
+from ppnw_lib.weights import Weighting
 
 # Plain SGD overshoots and diverges on a heavily weighted example, so the learning rate times an example's
 # gradient on its positive's score is clipped to this. As the rate falls, every weight takes its full effect.

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from ppnw_lib.data.sampling import ORDER, POSITIVE, USER
-from ppnw_lib.novelty.statistics import Novelty
 from ppnw_lib.settings import NonNegative, Positive, Settings
 from ppnw_lib.training.network import positive_and_negatives
+from ppnw_lib.weights import Novelty
 
 #: Maps scores (n, 1 + m), the positive's first, and their table of examples to losses (n, m).
 LossFunction = Callable[[Tensor, Tensor], Tensor]

@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 from ppnw_lib.data.attributes import WithAttributes
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.sampling import require_positives
-from ppnw_lib.recommending.ranking import row_slices
-from ppnw_lib.recommending.recommender import Recommender
+from ppnw_lib.ranking import row_slices
+from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Bound, Count, NonNegative, Positive, Whole
 from ppnw_lib.unexpectedness.extras import extra
 from ppnw_lib.unexpectedness.hull import ItemSpace

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from ppnw_lib.data.attributes import WithAttributes
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.errors import DataError
-from ppnw_lib.recommending.ranking import Block
+from ppnw_lib.ranking import Block
 from ppnw_lib.settings import Share
 from ppnw_lib.unexpectedness.hybrid import Hybrid
 

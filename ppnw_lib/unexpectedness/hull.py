@@ -5,8 +5,8 @@ from numba import njit
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from ppnw_lib.recommending.ranking import EMPTY, Block, row_slices
-from ppnw_lib.unexpectedness.wolfe import distance_to, hull_of
+from ppnw_lib._kernels.wolfe import distance_to, hull_of
+from ppnw_lib.ranking import EMPTY, Block, row_slices
 
 # Added to squared norms, as a share of them, so that single precision cannot turn a bound into an underestimate.
 _ROUNDING_SLACK = 1e-4

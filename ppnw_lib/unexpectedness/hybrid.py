@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from ppnw_lib.recommending.ranking import Block, row_slices
-from ppnw_lib.rerankers.reranker import Reranker
+from ppnw_lib.ranking import Block, row_slices
+from ppnw_lib.rerankers import Reranker
 from ppnw_lib.unexpectedness.predictors import RatingPredictor
 
 

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from ppnw_lib.data.ids import UNKNOWN
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.errors import DataError
-from ppnw_lib.recommending.recommender import Recommender
+from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Count, NonNegative, Positive, Whole
 from ppnw_lib.unexpectedness.extras import extra
 from ppnw_lib.unexpectedness.neighbourhood import neighbour_offsets

@@ -5,8 +5,8 @@ from dataclasses import field
 import numpy as np
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.recommending.parts import fit_part
-from ppnw_lib.recommending.ranking import EMPTY, Block
+from ppnw_lib.ranking import EMPTY, Block
+from ppnw_lib.recommender import fit_part
 from ppnw_lib.settings import Share
 from ppnw_lib.unexpectedness.embedding import NetworkEmbedding
 from ppnw_lib.unexpectedness.hybrid import Hybrid

@@ -6,8 +6,8 @@ from scipy.sparse import csr_array
 
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.sampling import require_positives
-from ppnw_lib.recommending.ranking import row_slices
-from ppnw_lib.recommending.recommender import Recommender
+from ppnw_lib.ranking import row_slices
+from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Count, Share, Whole
 from ppnw_lib.unexpectedness.embedding import unit_rows
 from ppnw_lib.unexpectedness.extras import extra

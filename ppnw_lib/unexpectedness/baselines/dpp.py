@@ -7,10 +7,9 @@ from typing import Annotated
 import numpy as np
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.recommending.parts import fit_part
-from ppnw_lib.recommending.ranking import EMPTY, Block, row_slices
-from ppnw_lib.recommending.recommender import Recommender
-from ppnw_lib.rerankers.reranker import Reranker, scores_by_place
+from ppnw_lib.ranking import EMPTY, Block, row_slices
+from ppnw_lib.recommender import Recommender, fit_part
+from ppnw_lib.rerankers import Reranker, scores_by_place
 from ppnw_lib.settings import Bound, Count
 from ppnw_lib.unexpectedness.embedding import NetworkEmbedding, unit_rows
 from ppnw_lib.unexpectedness.predictors import SVD

@@ -5,8 +5,8 @@ from dataclasses import field
 import numpy as np
 from scipy.sparse import csr_array
 
-from ppnw_lib.recommending.ranking import Block
-from ppnw_lib.recommending.recommender import Recommender
+from ppnw_lib.ranking import Block
+from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import NonNegative
 from ppnw_lib.unexpectedness.features import FeatureHybrid, feature_distances
 from ppnw_lib.unexpectedness.predictors import SVD

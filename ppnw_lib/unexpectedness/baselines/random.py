@@ -3,7 +3,7 @@
 import numpy as np
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.recommending.recommender import Recommender
+from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Whole
 
 

@@ -10,11 +10,10 @@ from torch import Tensor
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.sampling import USER
 from ppnw_lib.models.neural import NeuralRecommender
-from ppnw_lib.novelty.statistics import Novelty
-from ppnw_lib.novelty.weights import Weighting
-from ppnw_lib.recommending.recommender import Recommender
+from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Count, NonNegative, Whole
 from ppnw_lib.training.network import DotProduct, Network
+from ppnw_lib.weights import Novelty, Weighting
 
 
 class SPR(Recommender):

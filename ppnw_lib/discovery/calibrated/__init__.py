@@ -1,0 +1,1 @@
+"""A re-ranker that calibrates any models' scores, for data without times."""

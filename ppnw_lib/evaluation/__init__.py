@@ -1,1 +1,0 @@
-"""Protocols, metrics and intervals."""

@@ -1,0 +1,90 @@
+"""One run of ``./run_all.sh``: check everything, take the lock, and execute the plan."""
+
+import argparse
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import nbformat
+from filelock import FileLock, Timeout
+
+from ppnw_lib.data.wording import for_command_line
+from ppnw_lib.experiments.folders import Folders, remove_partial_files
+from ppnw_lib.experiments.runner.errors import RunError
+from ppnw_lib.experiments.runner.execution import execute
+from ppnw_lib.experiments.runner.options import parse
+from ppnw_lib.experiments.runner.plan import check_cluster, check_data, plan_notebooks, plan_report
+from ppnw_lib.experiments.runner.report import as_report
+from ppnw_lib.files import write_text
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = parse(arguments)
+    try:
+        print(_run(options))
+    except RunError as error:
+        print(for_command_line(error), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted. Finished work is kept; run the same command to go on.", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _run(options: argparse.Namespace) -> str:
+    """Returns the closing message."""
+    is_partial = bool(options.dataset or options.seeds)
+    mode = "data" if options.data else "quick" if options.quick else "partial" if is_partial else "full"
+    folders = Folders.find()
+    folders = replace(folders, output=folders.root / "output" / mode)
+    if options.quick:
+        folders = replace(folders, cache=folders.output / "cache")
+
+    plan = plan_report(folders, options) if options.data else plan_notebooks(folders, options)
+    if options.scheduler:
+        check_cluster(options.scheduler)
+    check_data(plan)
+
+    with _only_run_in(folders.output):
+        if options.quick:
+            shutil.rmtree(folders.cache, ignore_errors=True)
+        if mode == "full":
+            for folder in (folders.notebooks, folders.figures, folders.results):
+                remove_partial_files(folder)
+        workers = {"PPNW_JOBS": str(options.jobs or ""), "PPNW_SCHEDULER": options.scheduler or ""}
+        os.environ.update(folders.environment() | workers, TQDM_DISABLE="1")
+        for notebook, parameters in plan.items():
+            execute(notebook, parameters, folders, publish=mode == "full")
+            if options.data:
+                return _deliver_report(notebook, Path(parameters["path"]), folders)
+    published = "notebooks/, figures/ and data/results/" if mode == "full" else folders.output
+    return f"Done. Executed notebooks, tables and figures are in {published}"
+
+
+@contextmanager
+def _only_run_in(output: Path) -> Iterator[None]:
+    output.parent.mkdir(exist_ok=True)
+    try:
+        with FileLock(output.with_suffix(".lock"), blocking=False):
+            yield
+    except Timeout:
+        raise RunError(f"Another {output.name} run is using {output}. Wait for it, or stop it.") from None
+
+
+def _deliver_report(notebook: Path, path: Path, folders: Folders) -> str:
+    """Move the lists and the report to a folder of the file's own, which a later, failed run leaves alone."""
+    made, folder = folders.output / notebook.stem, folders.output / "reports" / path.name.replace(".", "-")
+    folder.mkdir(parents=True, exist_ok=True)
+    remove_partial_files(folder)
+    executed = nbformat.read(made / notebook.name, as_version=4)
+    write_text(folder / "report.html", as_report(executed, f"Novel recommendations from {path.name}"))
+    (made / "lists.csv").replace(folder / "lists.csv")
+    return f"Done.\nReport: {folder / 'report.html'}\nLists:  {folder / 'lists.csv'}"
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,42 @@
+"""The options of ``./run_all.sh``."""
+
+import argparse
+
+from ppnw_lib.data.datasets import LOADERS
+from ppnw_lib.discovery.cli.arguments import READING, TUNING, add_reading, add_tuning, at_least, given
+
+
+def parse(arguments: list[str] | None) -> argparse.Namespace:
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    if options.data is not None and (not options.data or options.notebook or options.seeds):
+        parser.error("--data takes a file, and runs notebook 11 with one --seed; leave out --notebook and --seeds")
+    if options.data is None and (stray := given(options, READING + TUNING)):
+        parser.error(f"--{next(iter(stray)).replace('_', '-')} needs --data FILE")
+    if options.scheduler is not None and (not options.scheduler or options.data):
+        parser.error("--scheduler takes an address, and does not go with --data, which runs on this machine")
+    if options.seeds and len(set(options.seeds)) < len(options.seeds):
+        parser.error("--seeds names a seed twice")
+    return options
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="./run_all.sh",
+        description="Regenerate every table and figure. An interrupted run resumes.",
+        epilog="./run_all.sh --test runs every check, and ./run_all.sh --lab opens JupyterLab. "
+        "With --quick, --dataset, --seeds or --data, results stay under output/ and replace nothing.",
+        allow_abbrev=False,
+    )
+    data = parser.add_mutually_exclusive_group()
+    data.add_argument("--quick", action="store_true", help="train from scratch on the bundled sample")
+    data.add_argument("--dataset", nargs="+", choices=list(LOADERS), help="only these datasets")
+    data.add_argument("--data", metavar="FILE", help="make lists and an HTML report from your own export")
+    parser.add_argument("--notebook", nargs="+", metavar="NN", help="only these notebooks, such as 03 06")
+    parser.add_argument("--seeds", nargs="+", type=at_least(0), metavar="SEED", help="average tables over these seeds")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--jobs", type=at_least(1), help="processes to train in (default: one a core, or 2 on a GPU)")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster; see docs/cluster.md")
+    add_reading(parser.add_argument_group("with --data: reading the file"))
+    add_tuning(parser.add_argument_group("with --data: the lists"))
+    return parser

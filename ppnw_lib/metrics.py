@@ -1,0 +1,85 @@
+"""Accuracy and novelty of ranked lists."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ppnw_lib.ranking import EMPTY
+
+if TYPE_CHECKING:
+    from ppnw_lib.evaluation import Protocol
+
+
+def per_user(items: np.ndarray, protocol: "Protocol") -> pd.DataFrame:
+    """Each test user's metrics for lists of item indices, cut to k. NaN where one does not apply.
+
+    hr
+        1 if the list holds a test item.
+    recall
+        The share of the user's test items in the list.
+    ndcg
+        Σ 1 / log2(1 + rank) over the hits, divided by that of min(k, test items) hits at the top.
+    ndcg_ngcf
+        The same, divided by that of the hits found, as NGCF's code does. It flatters; Table 4 needs it.
+    long_tail
+        L_Tail: the share of the list outside the most popular 20% of items.
+    novelty
+        Nov_Score: the list's mean of ln(users / the item's users).
+    tail_recall
+        Recall of the test items that are in the tail, for users who have one.
+    """
+    items = items[:, : protocol.k]
+    hits, in_tail = protocol.hits(items), protocol.novelty.in_tail[items]
+
+    ideal_length = np.minimum(protocol.n_relevant, protocol.k)
+    discount = discounts(max(items.shape[1], ideal_length.max()))
+    ideal, gain, found = np.cumsum(discount), hits @ discount[: items.shape[1]], hits.sum(1)
+    return pd.DataFrame(
+        {
+            "hr": (found > 0).astype(float),
+            "recall": found / protocol.n_relevant,
+            "ndcg": gain / ideal[ideal_length - 1],
+            "ndcg_ngcf": gain / ideal[np.maximum(found, 1) - 1],
+            "long_tail": list_mean(in_tail, items),
+            "novelty": list_mean(protocol.novelty.item[items], items),
+            "tail_recall": ratio((hits & in_tail).sum(1), protocol.n_relevant_in_tail),
+        }
+    )
+
+
+def discounts(length: int) -> np.ndarray:
+    """What a hit adds to DCG at each place of a list."""
+    return 1 / np.log2(np.arange(length) + 2)
+
+
+def list_mean(values: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """Each list's mean of a value for each place, leaving out the padding. NaN for an empty list."""
+    listed = items != EMPTY
+    return ratio((values * listed).sum(1), listed.sum(1))
+
+
+def list_coverage(items: np.ndarray, protocol: "Protocol") -> float:
+    """The share of training items in any of the lists."""
+    return float(coverage(np.bincount(items[items != EMPTY], minlength=protocol.split.train.n_items)))
+
+
+def coverage(exposure: np.ndarray) -> np.ndarray:
+    """The share of items in any list, from how often each item (the last axis) is listed."""
+    return np.count_nonzero(exposure, axis=-1) / exposure.shape[-1]
+
+
+def gini(exposure: np.ndarray) -> np.ndarray:
+    """0 if all items (the last axis) are listed equally often; near 1 if one item takes every slot.
+
+    >>> float(gini(np.array([0, 0, 0, 8])))
+    0.75
+    """
+    n_items = exposure.shape[-1]
+    balance = 2.0 * np.arange(n_items) - (n_items - 1)
+    return ratio(np.sort(exposure, axis=-1) @ balance, n_items * exposure.sum(-1, dtype=float))
+
+
+def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """The quotient, NaN where the denominator is 0."""
+    return numerator / np.where(denominator == 0, np.nan, denominator)

@@ -1,1 +1,0 @@
-"""The fast forms of the operations inside CMN and NGCF."""

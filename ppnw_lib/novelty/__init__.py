@@ -1,1 +1,0 @@
-"""How novel items are, how much novelty users like, and the loss weights built on both."""

@@ -1,1 +1,0 @@
-"""What every model and re-ranker shares: the ``Recommender`` interface, list making and model files."""

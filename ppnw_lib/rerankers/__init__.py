@@ -1,1 +1,0 @@
-"""Methods that reorder the candidates of any model."""

@@ -1,1 +1,0 @@
-"""Stored runs: looking a job's record up, or computing it here or on a cluster."""

@@ -1,1 +1,0 @@
-"""Methods that choose their own settings on validation data."""
