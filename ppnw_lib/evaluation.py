@@ -16,7 +16,7 @@ from ppnw_lib.data.interactions import pair_matrix
 from ppnw_lib.data.sampling import draw_distinct
 from ppnw_lib.data.splits import Split
 from ppnw_lib.errors import DataError, DataWarning, first_few
-from ppnw_lib.metrics import coverage, gini, per_user, ratio
+from ppnw_lib.metrics import best_sellers, coverage, gini, per_user, ratio
 from ppnw_lib.ranking import EMPTY, listed_in, row_slices
 from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Count, Whole, checked
@@ -37,6 +37,11 @@ class Protocol:
         ``None`` ranks the whole catalogue.
     max_users
         Evaluate a seeded sample of users, for models that are costly to score.
+    allow_seen
+        Let users' own items into their lists, for a test set that holds repeats.
+    window
+        How far back an item counts as a recent best-seller. By default, as long as the test period, if the test rows
+        all come after the training rows.
     """
 
     def __init__(
@@ -47,6 +52,8 @@ class Protocol:
         sampled_negatives: int | None = None,
         max_users: int | None = None,
         seed: int = 0,
+        allow_seen: bool = False,
+        window: np.timedelta64 | None = None,
     ) -> None:
         if not isinstance(split, Split):
             raise TypeError(f"Expected a Split, got {type(split).__name__}. Make one with leave_one_out(data).")
@@ -54,7 +61,9 @@ class Protocol:
         self.k: int = checked("k", k, Count)
         self.sampled_negatives: int | None = checked("sampled_negatives", sampled_negatives, Count | None)
         self.seed: int = checked("seed", seed, Whole)
+        self.allow_seen = allow_seen
         self.novelty = Novelty.of(split.train)
+        self.is_best_seller = best_sellers(split.train, _test_period(split) if window is None else window)
 
         user_idx, item_idx = split.test_pairs()
         relevant = split.test.positive & (user_idx != UNKNOWN)
@@ -103,11 +112,18 @@ class Protocol:
                 f"This {type(model).__name__} was fitted on other data than split.train, so it may have seen "
                 "the test rows. Fit it on split.train."
             )
-        return model.rank(self.users, self.k, self.candidates, self.relevant).items
+        return model.rank(self.users, self.k, self.candidates, self.relevant, allow_seen=self.allow_seen).items
 
     def hits(self, items: np.ndarray) -> np.ndarray:
         """Mark the places of the test users' lists that hold one of their relevant items."""
         return listed_in(self.relevant, items)
+
+
+def _test_period(split: Split) -> np.timedelta64 | None:
+    before, after = split.train.timestamp, split.test.timestamp
+    if before is None or after is None or before.dtype.kind != "M" or after.dtype.kind != "M":
+        return None
+    return after.max() - before.max() if after.min() > before.max() else None
 
 
 RESAMPLES = 1000
@@ -231,6 +247,7 @@ def _with_items(protocol: Protocol, new_ids: Ids) -> Protocol:
     wider = copy.copy(protocol)
     new_relevant = pair_matrix(rows[found], columns[found], (len(protocol.users), count))
     wider.relevant = hstack([protocol.relevant, new_relevant], format="csr")
+    wider.is_best_seller = np.append(protocol.is_best_seller, np.zeros(count, bool))
     wider.novelty = replace(
         novelty,
         item=np.append(novelty.item, np.full(count, novelty.absent)),

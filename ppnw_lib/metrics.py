@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.ranking import EMPTY
+from ppnw_lib.weights import HEAD_SHARE
 
 if TYPE_CHECKING:
     from ppnw_lib.evaluation import Protocol
@@ -28,6 +30,8 @@ def per_user(items: np.ndarray, protocol: "Protocol") -> pd.DataFrame:
         Nov_Score: the list's mean of ln(users / the item's users).
     tail_recall
         Recall of the test items that are in the tail, for users who have one.
+    discoveries
+        The number of hits outside the ``best_sellers``: little-known items that were listed and taken.
     """
     items = items[:, : protocol.k]
     hits, in_tail = protocol.hits(items), protocol.novelty.in_tail[items]
@@ -44,8 +48,32 @@ def per_user(items: np.ndarray, protocol: "Protocol") -> pd.DataFrame:
             "long_tail": list_mean(in_tail, items),
             "novelty": list_mean(protocol.novelty.item[items], items),
             "tail_recall": ratio((hits & in_tail).sum(1), protocol.n_relevant_in_tail),
+            "discoveries": (hits & ~protocol.is_best_seller[items]).sum(1).astype(float),
         }
     )
+
+
+def best_sellers(data: Interactions, window: np.timedelta64 | None = None) -> np.ndarray:
+    """Mark the top fifth of items by users over all time, and the top fifth of those taken in the latest window.
+
+    Without the second part, this week's hit would pass for a little-known item.
+    """
+    marked = top_fifth(np.bincount(data.item_idx[data.positive], minlength=data.n_items))
+    if window is None or data.timestamp is None:
+        return marked
+    is_recent = data.positive & (data.timestamp > data.timestamp.max() - window)
+    return marked | top_fifth(np.bincount(data.item_idx[is_recent], minlength=data.n_items))
+
+
+def top_fifth(counts: np.ndarray) -> np.ndarray:
+    """Mark the top fifth of the counts above 0, with all that tie, so that ids decide nothing. One user is too few.
+
+    >>> top_fifth(np.array([0, 3, 3, 2, 1, 1])).nonzero()[0]
+    array([1, 2])
+    """
+    taken = np.sort(counts[counts > 0])[::-1]
+    places = int(HEAD_SHARE * len(taken))
+    return counts >= max(taken[places - 1], 2) if places else np.zeros(len(counts), bool)
 
 
 def discounts(length: int) -> np.ndarray:

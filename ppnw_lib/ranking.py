@@ -34,7 +34,7 @@ class Lists(NamedTuple):
     scores: np.ndarray
 
 
-class Limits(NamedTuple):
+class Filters(NamedTuple):
     """What some users may be given: the arguments of ``blocks``, in order. Each matrix has a row for each user."""
 
     hidden: csr_array
@@ -42,12 +42,12 @@ class Limits(NamedTuple):
     held_out: csr_array | None = None
     allowed: np.ndarray | None = None
 
-    def of_users(self, chosen: np.ndarray) -> "Limits":
+    def of_users(self, chosen: np.ndarray) -> "Filters":
         """The limits of the users that a mask marks."""
         if chosen.all():
             return self
         hidden, candidates, held_out = (None if pairs is None else pairs[chosen] for pairs in self[:3])
-        return Limits(hidden, candidates, held_out, self.allowed)
+        return Filters(hidden, candidates, held_out, self.allowed)
 
 
 @dataclass(frozen=True)
@@ -107,20 +107,20 @@ def top_lists(
     return Lists(users, items, scores)
 
 
-def suits_products(limits: Limits, k: int) -> bool:
-    """Whether ``product_lists`` can keep to these limits, and is quicker than blocks."""
-    n_users, n_items = limits.hidden.shape
-    is_plain = limits.candidates is None and limits.allowed is None
+def suits_products(filters: Filters, k: int) -> bool:
+    """Whether ``product_lists`` can keep to these filters, and is quicker than blocks."""
+    n_users, n_items = filters.hidden.shape
+    is_plain = filters.candidates is None and filters.allowed is None
     return is_plain and n_users >= _FEWEST_USERS and n_items >= _ITEMS_A_PLACE * k
 
 
-def product_lists(users: np.ndarray, k: int, queries: np.ndarray, items: np.ndarray, limits: Limits) -> Lists | None:
+def product_lists(users: np.ndarray, k: int, queries: np.ndarray, items: np.ndarray, filters: Filters) -> Lists | None:
     """``top_lists`` for the scores ``queries @ items.T``, or None if some of them might not be finite."""
     # Under this bound every score is finite. Blocks check each score, and so deal with the rest.
     if not float(np.abs(queries).max()) * float(np.abs(items).max()) * items.shape[1] < 1e38:
         return None
-    held_out = csr_array(limits.hidden.shape) if limits.held_out is None else limits.held_out
-    columns, scores = top_of_products(queries, items, limits.hidden, held_out, k)
+    held_out = csr_array(filters.hidden.shape) if filters.held_out is None else filters.held_out
+    columns, scores = top_of_products(queries, items, filters.hidden, held_out, k)
     return Lists(users, columns, np.where(columns == EMPTY, 0, scores).astype(float))
 
 
@@ -204,7 +204,7 @@ def listed_in(relevant: csr_array, items: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Audience:
+class Request:
     """The users to serve, in the order asked for. Each matrix has a row for each, and a column for each known item."""
 
     ids: Ids
@@ -216,6 +216,8 @@ class Audience:
     liked: csr_array
     #: Whose positives the supplied rows changed.
     has_new_rows: np.ndarray
+    #: The supplied rows themselves, for models that use their times.
+    history: Interactions | None = None
 
     @classmethod
     def of(
@@ -226,7 +228,7 @@ class Audience:
         history: pd.DataFrame | Interactions | None,
         *,
         welcome_unknown: bool,
-    ) -> "Audience":
+    ) -> "Request":
         if candidates is not None and not _is_pairs(candidates):
             raise DataError("candidates must be a frame with the columns user_id and item_id.")
         history = _as_interactions(history, train)
@@ -249,9 +251,9 @@ class Audience:
         # A supplied row is the later one, so it can take back a like.
         now_liked = liked - liked.multiply(supplied) + _pairs(rows[history.positive], ids, train.items)
         has_new_rows = np.diff((now_liked != liked).indptr) > 0
-        return cls(ids, train.items, user_idx, seen.maximum(supplied), now_liked, has_new_rows)
+        return cls(ids, train.items, user_idx, seen.maximum(supplied), now_liked, has_new_rows, history)
 
-    def limits(self, candidates: pd.DataFrame | None, allow: Any, block: Any, *, allow_seen: bool) -> Limits:
+    def filters(self, candidates: pd.DataFrame | None, allow: Any, block: Any, *, allow_seen: bool) -> Filters:
         hidden = csr_array(self.seen.shape, dtype=np.float32) if allow_seen else self.seen
         own = None if candidates is None else _pairs(candidates, self.ids, self.items, "candidates")
         allowed = None
@@ -265,7 +267,7 @@ class Audience:
         elif block is not None:
             unblocked = ~_marks(block, self.items, "blocked items")
             allowed = unblocked if allowed is None else allowed & unblocked
-        return Limits(hidden, own, allowed=allowed)
+        return Filters(hidden, own, allowed=allowed)
 
 
 def _is_pairs(value: Any) -> bool:

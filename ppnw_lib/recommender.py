@@ -19,10 +19,10 @@ from ppnw_lib.errors import DataError, NotFittedError
 from ppnw_lib.files import PathLike
 from ppnw_lib.ranking import (
     EMPTY,
-    Audience,
     Block,
-    Limits,
+    Filters,
     Lists,
+    Request,
     blocks,
     product_lists,
     require_finite,
@@ -100,24 +100,13 @@ class Recommender(Settings):
         """
         train = self.train
         k = min(checked("k", k, Count), train.n_items)
-        audience = Audience.of(train, users, candidates, history, welcome_unknown=checked("fallback", fallback, bool))
-        limits = audience.limits(candidates, allow, block, allow_seen=checked("allow_seen", allow_seen, bool))
-        no_history = np.diff(audience.liked.indptr) == 0
-        supplied = audience.has_new_rows & ~no_history
-        as_trained = ~supplied & ~no_history
-
-        items, scores = np.empty((len(audience.ids), k), np.int32), np.empty((len(audience.ids), k))
-        for group, rank, users_or_histories in (
-            (as_trained, self._rank, audience.user_idx),
-            (supplied, self._rank_histories, audience.liked),
-            (no_history, self._rank_by_popularity, audience.user_idx),
-        ):
-            if group.any():
-                _, items[group], scores[group] = rank(users_or_histories[group], k, limits.of_users(group))
+        request = Request.of(train, users, candidates, history, welcome_unknown=checked("fallback", fallback, bool))
+        filters = request.filters(candidates, allow, block, allow_seen=checked("allow_seen", allow_seen, bool))
+        items, scores, no_history = self._serve(request, k, filters)
         rows, places = np.nonzero(items != EMPTY)
         lists = pd.DataFrame(
             {
-                "user_id": audience.ids.values[rows],
+                "user_id": request.ids.values[rows],
                 "item_id": train.items.values[items[rows, places]],
                 "score": scores[rows, places],
                 "rank": places + 1,
@@ -150,10 +139,14 @@ class Recommender(Settings):
         k: int,
         candidates: csr_array | None = None,
         held_out: csr_array | None = None,
+        *,
+        allow_seen: bool = False,
     ) -> Lists:
         """``recommend`` on indices. The matrices have a row for each of ``user_idx``; ``held_out`` loses ties."""
         k = min(checked("k", k, Count), self.train.n_items)
-        return self._rank(user_idx, k, Limits(self.train.seen[user_idx], candidates, held_out))
+        seen = self.train.seen[user_idx]
+        hidden = csr_array(seen.shape, dtype=np.float32) if allow_seen else seen
+        return self._rank(user_idx, k, Filters(hidden, candidates, held_out))
 
     def _fit(self, train: Interactions) -> None:
         raise NotImplementedError
@@ -192,21 +185,37 @@ class Recommender(Settings):
         """Float32 vectors of these users and of all items, if the scores are their inner products."""
         return None
 
-    def _rank(self, user_idx: np.ndarray, k: int, limits: Limits) -> Lists:
-        # A subclass from elsewhere may score in its own way, which the vectors would miss.
-        vectors = self._vectors(user_idx) if suits_products(limits, k) and self.is_built_in() else None
-        if vectors is not None and (lists := product_lists(user_idx, k, *vectors, limits)) is not None:
-            return lists
-        return top_lists(user_idx, k, blocks(user_idx, *limits), self.score_block)
+    def _serve(self, request: Request, k: int, filters: Filters) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The items and scores of each list, and a mask of the users who got the most popular items."""
+        no_history = np.diff(request.liked.indptr) == 0
+        supplied = request.has_new_rows & ~no_history
+        as_trained = ~supplied & ~no_history
 
-    def _rank_histories(self, histories: csr_array, k: int, limits: Limits) -> Lists:
+        items, scores = np.empty((len(request.ids), k), np.int32), np.empty((len(request.ids), k))
+        for group, rank, users_or_histories in (
+            (as_trained, self._rank, request.user_idx),
+            (supplied, self._rank_histories, request.liked),
+            (no_history, self._rank_by_popularity, request.user_idx),
+        ):
+            if group.any():
+                _, items[group], scores[group] = rank(users_or_histories[group], k, filters.of_users(group))
+        return items, scores, no_history
+
+    def _rank(self, user_idx: np.ndarray, k: int, filters: Filters) -> Lists:
+        # A subclass from elsewhere may score in its own way, which the vectors would miss.
+        vectors = self._vectors(user_idx) if suits_products(filters, k) and self.is_built_in() else None
+        if vectors is not None and (lists := product_lists(user_idx, k, *vectors, filters)) is not None:
+            return lists
+        return top_lists(user_idx, k, blocks(user_idx, *filters), self.score_block)
+
+    def _rank_histories(self, histories: csr_array, k: int, filters: Filters) -> Lists:
         stand_ins = self._nearest_users(histories, 1).indices
-        parts = ((rows, replace(block, history=histories[rows])) for rows, block in blocks(stand_ins, *limits))
+        parts = ((rows, replace(block, history=histories[rows])) for rows, block in blocks(stand_ins, *filters))
         return top_lists(stand_ins, k, parts, self.score_block)
 
-    def _rank_by_popularity(self, user_idx: np.ndarray, k: int, limits: Limits) -> Lists:
+    def _rank_by_popularity(self, user_idx: np.ndarray, k: int, filters: Filters) -> Lists:
         shares = np.diff(self._users_by_item.indptr).astype(np.float32) / self.train.n_users
-        return top_lists(user_idx, k, blocks(user_idx, *limits), lambda block, k: block.by_item(shares))
+        return top_lists(user_idx, k, blocks(user_idx, *filters), lambda block, k: block.by_item(shares))
 
     @contextmanager
     def _fitting(self, train: Interactions) -> Iterator[None]:
