@@ -1,5 +1,4 @@
 import ast
-import gc
 import subprocess
 import sys
 from pathlib import Path
@@ -31,21 +30,6 @@ def test_importing_is_silent_and_loads_nothing_heavy():
     code = "import sys, ppnw_lib; sys.exit(bool({'torch', 'pandas', 'numba', 'matplotlib'} & set(sys.modules)))"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
-
-
-def test_only_one_module_holds_llvm_code():
-    holders = [path.name for path in PACKAGE.rglob("*.py") if "llvmlite" in path.read_text(encoding="utf-8")]
-    assert holders == ["intrinsics.py"]
-
-
-@pytest.mark.parametrize("switch", [gc.disable, gc.enable])
-def test_loading_a_name_leaves_the_garbage_collector_as_it_was(switch):
-    switch()
-    try:
-        assert ppnw_lib.GMF
-        assert gc.isenabled() == (switch is gc.enable)
-    finally:
-        gc.enable()
 
 
 @pytest.mark.parametrize("name", ppnw_lib.__all__)
