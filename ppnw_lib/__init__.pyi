@@ -1,6 +1,5 @@
 # The public names. Saved models and run records hold the names of classes, so a released one is never changed.
 
-from .data.attributes import load_attributes as load_attributes
 from .data.datasets import load_dataset as load_dataset
 from .data.datasets import published_split as published_split
 from .data.interactions import Interactions as Interactions
@@ -39,6 +38,7 @@ from .training.losses import AllRank as AllRank
 from .training.losses import GradedBPR as GradedBPR
 from .training.losses import SquaredBPR as SquaredBPR
 from .training.network import Network as Network
+from .unexpectedness.attributes import load_attributes as load_attributes
 from .unexpectedness.baselines.auralist import Auralist as Auralist
 from .unexpectedness.baselines.dpp import DPP as DPP
 from .unexpectedness.baselines.homlin import HOMLIN as HOMLIN
@@ -46,6 +46,7 @@ from .unexpectedness.baselines.random import Random as Random
 from .unexpectedness.baselines.spr import SPR as SPR
 from .unexpectedness.embedding import NetworkEmbedding as NetworkEmbedding
 from .unexpectedness.evaluation import evaluate_ratings as evaluate_ratings
+from .unexpectedness.features import FeatureUnexpected as FeatureUnexpected
 from .unexpectedness.fm import FM as FM
 from .unexpectedness.hull import hull_distance as hull_distance
 from .unexpectedness.predictors import KNN as KNN

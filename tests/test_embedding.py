@@ -6,8 +6,8 @@ import pytest
 from helpers import check_contract, interactions_of
 
 import ppnw_lib as ppnw
-from ppnw_lib.data.attributes import WithAttributes
 from ppnw_lib.data.reviews import without_rare
+from ppnw_lib.unexpectedness.attributes import WithAttributes
 from ppnw_lib.unexpectedness.network import random_walks, transitions
 
 TRAIN = interactions_of({"u": "ab", "v": "b"})

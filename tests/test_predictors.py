@@ -10,11 +10,12 @@ from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
 import ppnw_lib as ppnw
-from ppnw_lib.unexpectedness.baselines.auralist import average_ranks, clustering
+from ppnw_lib._kernels.fm import fm_epoch
+from ppnw_lib._kernels.ranks import average_ranks
+from ppnw_lib.unexpectedness.baselines.auralist import clustering
 from ppnw_lib.unexpectedness.baselines.dpp import greedy_order
 from ppnw_lib.unexpectedness.baselines.spr import PopularNegatives
 from ppnw_lib.unexpectedness.features import feature_distances
-from ppnw_lib.unexpectedness.fm import _epoch
 
 PREDICTORS = [ppnw.BiasOnly, ppnw.KNN, ppnw.SVD, ppnw.NMF, ppnw.CoClustering, ppnw.FM]
 
@@ -86,7 +87,7 @@ def test_an_fm_step_follows_the_gradient_of_its_formula():
     estimate = (w * x).sum() + sum(v[i] @ v[j] * x[i] * x[j] for i in range(4) for j in range(i))
     (((estimate - 2) ** 2 + 0.1 * (w.square().sum() + v.square().sum())) / 2).backward()
     item = csr_array([[1, 0.5, 0.5]])
-    _epoch(
+    fm_epoch(
         linear, factors, np.int32([3]), np.int32([0]), np.array([2.0]), item.indptr, item.indices, item.data, 0.01, 0.1
     )
     assert linear == pytest.approx((w - 0.01 * w.grad).detach().numpy())

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from ppnw_lib.data.attributes import load_attributes
 from ppnw_lib.data.datasets import PUBLISHED_SPLITS, load_dataset, published_split
 from ppnw_lib.data.sources import Source, sources_read
+from ppnw_lib.unexpectedness.attributes import load_attributes
 
 
 def load_inputs(name: str) -> dict[str, Path]:

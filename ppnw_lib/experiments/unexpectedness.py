@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ppnw_lib.data.attributes import WithAttributes
 from ppnw_lib.data.splits import Split, k_fold
 from ppnw_lib.experiments.cache import Cache
 from ppnw_lib.experiments.jobs import Job, dataset
@@ -14,6 +13,7 @@ from ppnw_lib.ranking import EMPTY
 from ppnw_lib.recommender import Recommender, fit_part
 from ppnw_lib.rerankers import Reranker
 from ppnw_lib.settings import Count, Share, Whole
+from ppnw_lib.unexpectedness.attributes import WithAttributes
 from ppnw_lib.unexpectedness.embedding import NetworkEmbedding
 from ppnw_lib.unexpectedness.evaluation import PROTOCOLS, Among, evaluate_ratings
 from ppnw_lib.unexpectedness.features import feature_distances

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from ppnw_lib.data.attributes import WithAttributes
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.sampling import require_positives
 from ppnw_lib.ranking import row_slices
 from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Bound, Count, NonNegative, Positive, Whole
+from ppnw_lib.unexpectedness.attributes import WithAttributes
 from ppnw_lib.unexpectedness.extras import extra
 from ppnw_lib.unexpectedness.hull import ItemSpace
 from ppnw_lib.unexpectedness.network import random_walks, transitions
@@ -31,7 +31,7 @@ class NetworkEmbedding(Recommender, WithAttributes):
     Parameters
     ----------
     attributes
-        Frames as described in ``ppnw_lib.data.attributes``, or the name of a built-in dataset.
+        Frames as described in ``ppnw_lib.unexpectedness.attributes``, or the name of a built-in dataset.
     walks, walk_length
         How many walks start from each node, and the nodes in each.
     user_item, user_user, user_entity, item_entity

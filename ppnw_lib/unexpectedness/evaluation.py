@@ -105,14 +105,14 @@ class RatingProtocol(Protocol):
         """
         items, features = self.lists(model), embedding.item_features_
         hits = self.hits(items)
-        obvious = (items[:, :, None] == self._primitive[:, None, :]).any(2)
+        obvious = (items[:, :, None] == self._primitive_lists[:, None, :]).any(2)
         from_history = feature_distances(features, self.split.train.positives, self.users, np.maximum(items, 0))
         general = per_user(items, self)
         users = {
             "precision": np.nan_to_num(list_mean(hits, items)),
             "recall": general["recall"],
             "ndcg": general["ndcg"],
-            **self._as_the_authors_count(model, items, hits),
+            **self._authors_precision_recall(model, items, hits),
             "unexpectedness": list_mean(embedding.unexpectedness_of(self.users, items), items),
             "serendipity": np.nan_to_num(list_mean(hits & ~obvious, items)),
             "diversity": intra_list_distance(embedding.item_vectors_, items),
@@ -124,10 +124,10 @@ class RatingProtocol(Protocol):
         return pd.DataFrame(users).mean().to_dict() | {"coverage": list_coverage(items, self)} | counts
 
     @cached_property
-    def _primitive(self) -> np.ndarray:
+    def _primitive_lists(self) -> np.ndarray:
         return self.lists(fit_part(BiasOnly(), self.split.train))
 
-    def _as_the_authors_count(self, model: Recommender, items: np.ndarray, hits: np.ndarray) -> dict[str, Any]:
+    def _authors_precision_recall(self, model: Recommender, items: np.ndarray, hits: np.ndarray) -> dict[str, Any]:
         if self.among != "test items" or predictor_of(model) is None:
             return {"precision_authors": np.nan, "recall_authors": np.nan}
         train, passes = self.split.train, np.zeros(items.shape, bool)

@@ -1,4 +1,4 @@
-"""Loading the libraries that only this paper needs."""
+"""Import an optional dependency, or say how to install it."""
 
 import warnings
 from importlib import import_module

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array, eye_array, hstack
 
-from ppnw_lib.data.attributes import WithAttributes
+from ppnw_lib._kernels.fm import fm_epoch
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.settings import Count, NonNegative, Positive, Whole
+from ppnw_lib.unexpectedness.attributes import WithAttributes
 from ppnw_lib.unexpectedness.predictors import RatingPredictor, Terms
 
 # One rating in this many is set aside to choose the number of epochs.
@@ -36,17 +36,19 @@ class FM(RatingPredictor, WithAttributes):
         shares = features / np.maximum(features.sum(1), 1)[:, None]
         inputs = hstack([eye_array(rated.n_items), shares], "csr", float)
         rows, targets = np.random.default_rng(self.seed).permutation(len(rated)), ratings - self.mean_
-        aside, kept = np.split(rows, [len(rows) // _VALIDATION_EVERY])
+        validation, training = np.split(rows, [len(rows) // _VALIDATION_EVERY])
         self.epochs_ = self.epochs
-        if len(aside):
-            descent = self._descend(rated, targets, inputs, kept)
-            self.epochs_ = self._best_epoch(descent, rated.user_idx[aside], rated.item_idx[aside], targets[aside])
-        return next(islice(self._descend(rated, targets, inputs, rows), self.epochs_ - 1, None))
+        if len(validation):
+            models = self._train_by_epoch(rated, targets, inputs, training)
+            self.epochs_ = self._best_epoch(
+                models, rated.user_idx[validation], rated.item_idx[validation], targets[validation]
+            )
+        return next(islice(self._train_by_epoch(rated, targets, inputs, rows), self.epochs_ - 1, None))
 
-    def _best_epoch(self, descent: Iterator[Terms], users: np.ndarray, items: np.ndarray, targets: np.ndarray) -> int:
+    def _best_epoch(self, models: Iterator[Terms], users: np.ndarray, items: np.ndarray, targets: np.ndarray) -> int:
         """The epoch with the least squared error on these pairs, looking no further than ``_PATIENCE`` past it."""
         best, least = self.epochs, np.inf
-        for epoch, terms in enumerate(descent, start=1):
+        for epoch, terms in enumerate(models, start=1):
             dots = (terms.user_factors[users] * terms.item_factors[items]).sum(1)
             error = np.mean((terms.user_bias[users] + terms.item_bias[items] + dots - targets) ** 2)
             if error < least:
@@ -55,7 +57,7 @@ class FM(RatingPredictor, WithAttributes):
                 break
         return best
 
-    def _descend(
+    def _train_by_epoch(
         self, rated: Interactions, targets: np.ndarray, inputs: csr_array, rows: np.ndarray
     ) -> Iterator[Terms]:
         """The model after each epoch over ``rows``. ``inputs`` holds each item's own inputs."""
@@ -67,39 +69,8 @@ class FM(RatingPredictor, WithAttributes):
             order = rng.permutation(rows)
             examples = width + rated.user_idx[order], rated.item_idx[order], targets[order]
             sparse = inputs.indptr, inputs.indices, inputs.data
-            _epoch(linear, factors, *examples, *sparse, self.learning_rate, self.regularization)
+            fm_epoch(linear, factors, *examples, *sparse, self.learning_rate, self.regularization)
             # All that does not involve the user folds into one bias and one vector for each item.
             item_factors = inputs @ factors[:width]
             within_item = ((item_factors**2).sum(1) - squared @ (factors[:width] ** 2).sum(1)) / 2
             yield Terms(linear[width:], inputs @ linear[:width] + within_item, factors[width:], item_factors)
-
-
-@njit(cache=True, nogil=True)
-def _epoch(
-    linear: np.ndarray,
-    factors: np.ndarray,
-    users: np.ndarray,
-    items: np.ndarray,
-    targets: np.ndarray,
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    rate: float,
-    regularization: float,
-) -> None:
-    total = np.empty(factors.shape[1])
-    for row in range(len(users)):
-        # The position after the item's last input stands for the user.
-        first, end = indptr[items[row]], indptr[items[row] + 1]
-        total[:], error = 0.0, targets[row]
-        for entry in range(first, end + 1):
-            j, x = (indices[entry], values[entry]) if entry < end else (users[row], 1.0)
-            error -= linear[j] * x
-            for f in range(len(total)):
-                error -= total[f] * factors[j, f] * x
-                total[f] += factors[j, f] * x
-        for entry in range(first, end + 1):
-            j, x = (indices[entry], values[entry]) if entry < end else (users[row], 1.0)
-            linear[j] += rate * (error * x - regularization * linear[j])
-            for f in range(len(total)):
-                factors[j, f] += rate * (error * x * (total[f] - factors[j, f] * x) - regularization * factors[j, f])

@@ -1,11 +1,10 @@
-"""Euclidean distances to convex hulls, and the top of a list that is ranked by them."""
+"""Euclidean distances from items to the convex hull of a user's items."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from ppnw_lib._kernels.wolfe import distance_to, hull_of
+from ppnw_lib._kernels.hull_distances import hull_distances, refine_top_k
 from ppnw_lib.ranking import EMPTY, Block, row_slices
 
 # Added to squared norms, as a share of them, so that single precision cannot turn a bound into an underestimate.
@@ -22,13 +21,13 @@ def hull_distance(points: ArrayLike, vertices: ArrayLike) -> np.ndarray:
     >>> hull_distance([[0.5, 0.2], [0.5, -2], [4, 4]], [[0, 0], [1, 0], [0, 1]]).round(4)
     array([0.    , 2.    , 4.9497])
     """
-    queries, corners = _matrix("points", points), _matrix("vertices", vertices)
+    queries, corners = _checked_points("points", points), _checked_points("vertices", vertices)
     if corners.size == 0:
         raise ValueError("A hull needs at least one vertex, with at least one coordinate.")
     if queries.shape[1] != corners.shape[1]:
         raise ValueError(f"points have {queries.shape[1]} coordinates, but vertices have {corners.shape[1]}.")
     one_hull = np.array([0, len(corners)]), np.arange(len(corners)), np.zeros(1, np.int64)
-    return _distances(queries, corners, *one_hull, np.arange(len(queries))[None])[0]
+    return hull_distances(queries, corners, *one_hull, np.arange(len(queries))[None])[0]
 
 
 class ItemSpace:
@@ -38,19 +37,19 @@ class ItemSpace:
     """
 
     def __init__(self, vectors: np.ndarray) -> None:
-        self.placed = np.count_nonzero(vectors, axis=1) > 0
+        self.has_vector = np.count_nonzero(vectors, axis=1) > 0
         self.vectors = np.ascontiguousarray(vectors - vectors.mean(0, dtype=float))
-        self._extended = self.placed[:, None] * np.column_stack(
+        self._extended = self.has_vector[:, None] * np.column_stack(
             [self.vectors, np.ones(len(vectors)), _padded_squares(self.vectors)]
         ).astype(np.float32)
 
     def distances(self, histories: csr_array, owners: np.ndarray, item_idx: np.ndarray) -> np.ndarray:
-        """The distance of each row of ``item_idx`` from the history that ``owners`` names; 0 for ``EMPTY``."""
+        """The distance of the items ``item_idx[r]`` from the hull of ``histories[owners[r]]``; 0 for ``EMPTY``."""
         # Sorted, so that an owner of several rows has their hull prepared once.
         order, distances = np.argsort(owners, kind="stable"), np.empty(item_idx.shape)
-        wanted = np.where(self.placed[item_idx], item_idx, EMPTY).astype(np.int64, order="C")
-        hulls = *_rows(self._with_vectors(histories)), owners[order].astype(np.int64)
-        distances[order] = _distances(self.vectors, self.vectors, *hulls, wanted[order])
+        wanted = np.where(self.has_vector[item_idx], item_idx, EMPTY).astype(np.int64, order="C")
+        hulls = *_csr_arrays(self._with_vectors(histories)), owners[order].astype(np.int64)
+        distances[order] = hull_distances(self.vectors, self.vectors, *hulls, wanted[order])
         return distances
 
     def farthest(self, histories: csr_array) -> np.ndarray:
@@ -59,8 +58,8 @@ class ItemSpace:
         for rows in row_slices(*histories.shape):
             users = np.arange(len(greatest))[rows]
             block = Block(users, None, np.ones((len(users), len(self.vectors)), bool))
-            nothing = np.zeros(block.eligible.shape, np.float32)
-            greatest[rows] = self.top_utilities(histories[rows], block, nothing, np.ones(len(users)), 1).max(1)
+            no_relevance = np.zeros(block.eligible.shape, np.float32)
+            greatest[rows] = self.top_utilities(histories[rows], block, no_relevance, np.ones(len(users)), 1).max(1)
         return greatest
 
     def top_utilities(
@@ -71,15 +70,15 @@ class ItemSpace:
         A cell that cannot be among them may hold an upper bound, which is below the k-th best value.
         """
         histories = self._with_vectors(histories)
-        utilities = np.add(self._bounds(histories, weights), relevance, dtype=float, order="C")
-        unsettled, leaders = block.eligible & self.placed, block.top(utilities, k)
-        _settle(utilities, relevance, weights, unsettled, leaders, self.vectors, *_rows(histories))
+        utilities = np.add(self._upper_bounds(histories, weights), relevance, dtype=float, order="C")
+        unsolved, leaders = block.eligible & self.has_vector, block.top(utilities, k)
+        refine_top_k(utilities, relevance, weights, unsolved, leaders, self.vectors, *_csr_arrays(histories))
         return utilities
 
     def _with_vectors(self, histories: csr_array) -> csr_array:
-        return histories if self.placed.all() else csr_array(histories * self.placed > 0, dtype=np.float32)
+        return histories if self.has_vector.all() else csr_array(histories * self.has_vector > 0, dtype=np.float32)
 
-    def _bounds(self, histories: csr_array, weights: np.ndarray) -> np.ndarray:
+    def _upper_bounds(self, histories: csr_array, weights: np.ndarray) -> np.ndarray:
         """Weighted distances from the centroids. A centroid is in its hull, so no true distance is greater."""
         counts = np.diff(histories.indptr)
         centres = histories @ self.vectors / np.maximum(counts, 1)[:, None]
@@ -94,70 +93,15 @@ def _padded_squares(rows: np.ndarray) -> np.ndarray:
     return (1 + _ROUNDING_SLACK) * (rows**2).sum(1)
 
 
-def _rows(matrix: csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """In one integer type, so that the solver is compiled once."""
+def _csr_arrays(matrix: csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """The index arrays as int64, so that the solver is compiled once."""
     return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
 
 
-def _matrix(name: str, values: ArrayLike) -> np.ndarray:
+def _checked_points(name: str, values: ArrayLike) -> np.ndarray:
     matrix = np.require(values, float, ["C", "W", "E"])
     if matrix.ndim != 2:
         raise ValueError(f"{name} must have one row for each point; got shape {matrix.shape}.")
     if not np.isfinite(matrix).all():
         raise ValueError(f"{name} must be finite, but hold NaN or infinity.")
     return matrix
-
-
-@njit(cache=True, nogil=True)
-def _distances(
-    points: np.ndarray,
-    vertices: np.ndarray,
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    owners: np.ndarray,
-    wanted: np.ndarray,
-) -> np.ndarray:
-    """Row by row, the distance of the ``wanted`` points from the hull of the owner's sparse row of vertices."""
-    distances = np.zeros(wanted.shape)
-    for row, owner in enumerate(owners):
-        if indptr[owner] < indptr[owner + 1]:
-            if row == 0 or owner != owners[row - 1]:
-                hull = hull_of(vertices, indices[indptr[owner] : indptr[owner + 1]])
-            for column, point in enumerate(wanted[row]):
-                if point != EMPTY:
-                    distances[row, column] = distance_to(hull, points[point], 0.0)
-    return distances
-
-
-@njit(cache=True, nogil=True)
-def _settle(
-    utilities: np.ndarray,
-    relevance: np.ndarray,
-    weights: np.ndarray,
-    unsettled: np.ndarray,
-    leaders: np.ndarray,
-    vectors: np.ndarray,
-    indptr: np.ndarray,
-    indices: np.ndarray,
-) -> None:
-    """Replace upper bounds by exact utilities until the best of each row, as many as ``leaders``, are exact."""
-    k = leaders.shape[1]
-    for row in range(len(utilities)):
-        if weights[row] == 0 or indptr[row] == indptr[row + 1]:
-            continue
-        hull = hull_of(vectors, indices[indptr[row] : indptr[row + 1]])
-        best, cut = np.full(k, -np.inf), -np.inf
-        # The highest bounds go first. They raise the cut, which then rules out most other items unsolved.
-        for turn in range(k + len(vectors)):
-            item = leaders[row, turn] if turn < k else turn - k
-            if item == EMPTY or utilities[row, item] < cut:
-                continue
-            if unsettled[row, item]:
-                unsettled[row, item] = False
-                needed = (cut - relevance[row, item]) / weights[row]
-                utilities[row, item] = relevance[row, item] + weights[row] * distance_to(hull, vectors[item], needed)
-            elif turn >= k:
-                continue
-            if utilities[row, item] > cut:
-                best[np.argmin(best)] = utilities[row, item]
-                cut = best.min()

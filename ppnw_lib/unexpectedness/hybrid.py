@@ -9,7 +9,7 @@ from ppnw_lib.unexpectedness.predictors import RatingPredictor
 
 
 class Hybrid(Reranker):
-    """A subclass fills in ``_utility``, which is also what ``score`` returns.
+    """A subclass implements ``_utility``, which is also what ``score`` returns.
 
     The relevance that it gets is a rating predictor's estimate as it is. Any other model's scores have no unit,
     and are scaled for each user to run from 0 to 1 over the whole catalogue.
@@ -32,26 +32,26 @@ class Hybrid(Reranker):
 
     def _block_relevance(self, block: Block, k: int) -> np.ndarray:
         base = self.model_
-        if isinstance(base, Hybrid):  # Its own lists are exact for k cells only, and any cell may rise here.
+        if isinstance(base, Hybrid):  # Its score_block is exact only for its own top k.
             return self._relevance(base._utility(base._block_relevance(block, k), block, None), block)
         return self._relevance(np.asarray(base.score_block(block, k)), block)
 
     def _histories(self, block: Block) -> tuple[csr_array, np.ndarray]:
-        """A matrix of histories, and which of them belongs to each row of the block."""
+        """A matrix of histories, and the row of it for each user of the block."""
         if block.history is None:
             return self.train.positives, block.users
         return block.history, np.arange(len(block.users))
 
-    def _cells(self, block: Block) -> np.ndarray:
+    def _item_idx(self, block: Block) -> np.ndarray:
         return block.by_item(np.arange(self.train.n_items))
 
     def _relevance(self, scores: np.ndarray, block: Block) -> np.ndarray:
         if isinstance(self.model_, RatingPredictor):
             return scores
-        low, high = (scores.min(1), scores.max(1)) if block.items is None else self._extremes(block)
+        low, high = (scores.min(1), scores.max(1)) if block.items is None else self._score_range(block)
         return (scores - low[:, None]) / np.where(high > low, high - low, 1)[:, None]
 
-    def _extremes(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    def _score_range(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """The least and greatest score over the catalogue, so that no utility depends on the other candidates."""
         histories, owners = self._histories(block)
         distinct, place = np.unique(owners, return_inverse=True)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import block_array, csr_array, diags_array
 
-from ppnw_lib.data.attributes import Links
+from ppnw_lib.unexpectedness.attributes import Links
 
 
 def transitions(

@@ -1,4 +1,4 @@
-"""Rating predictors. Surprise fits them, and whole catalogues are scored from the arrays that it leaves."""
+"""Rating predictors. Surprise fits them; we score whole catalogues from its fitted arrays."""
 
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from ppnw_lib._kernels.knn import neighbour_offsets
 from ppnw_lib.data.ids import UNKNOWN
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.errors import DataError
 from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Count, NonNegative, Positive, Whole
 from ppnw_lib.unexpectedness.extras import extra
-from ppnw_lib.unexpectedness.neighbourhood import neighbour_offsets
 
 
 class Terms(NamedTuple):
@@ -74,7 +74,7 @@ class RatingPredictor(Recommender):
                 f"{type(self).__name__} diverged on ratings from {self.range_[0]:g} to {self.range_[1]:g}. "
                 "Lower learning_rate, or scale the ratings to about 1 to 5."
             )
-        # Whoever has no rating lands on an extra last row of zeros.
+        # An id without a rating has the index -1, which selects an added last row of zeros.
         users, items = rated.users.find(train.users.values), rated.items.find(train.items.values)
         self.user_bias_, self.item_bias_, self.user_factors_, self.item_factors_ = (
             np.insert(values, len(values), 0, axis=0)[idx]

@@ -36,5 +36,5 @@ class Unexpected(Hybrid):
         relevance, weights = (1 - self.alpha) * relevance, self.alpha * scale
         if block.items is None and k is not None:
             return space.top_utilities(histories[owners], block, relevance, weights, k)
-        distances = space.distances(histories, owners, np.where(block.eligible, self._cells(block), EMPTY))
+        distances = space.distances(histories, owners, np.where(block.eligible, self._item_idx(block), EMPTY))
         return relevance + weights[:, None] * distances

@@ -1,9 +1,9 @@
 """Auralist: topic similarity, nudged towards items with mixed audiences and out of the user's clusters."""
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
 
+from ppnw_lib._kernels.ranks import average_ranks
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.sampling import require_positives
 from ppnw_lib.ranking import row_slices
@@ -81,25 +81,3 @@ def clustering(own: np.ndarray, candidates: np.ndarray) -> np.ndarray:
         count = neighbours.sum(0)
         shares[part] = np.einsum("hc,hc->c", joined @ neighbours, neighbours) / np.maximum(count * (count - 1), 1)
     return shares
-
-
-def average_ranks(values: np.ndarray) -> np.ndarray:
-    """``scipy.stats.rankdata`` along each row, several times faster because its sort need not be stable.
-
-    >>> average_ranks(np.array([[5.0, 1.0, 5.0]]))
-    array([[2.5, 1. , 2.5]])
-    """
-    return _ranks(values, np.argsort(values, axis=1))
-
-
-@njit(cache=True, nogil=True)
-def _ranks(values: np.ndarray, order: np.ndarray) -> np.ndarray:
-    ranks, width = np.empty(values.shape), values.shape[1]
-    for row in range(len(values)):
-        start = 0
-        for end in range(1, width + 1):
-            if end == width or values[row, order[row, end]] != values[row, order[row, start]]:
-                for place in range(start, end):
-                    ranks[row, order[row, place]] = (start + end + 1) / 2
-                start = end
-    return ranks

@@ -1,4 +1,4 @@
-"""The floor of every table."""
+"""Random lists: what a model must beat to count as a ranker."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""What is known of users and items besides their interactions, as plain frames.
+"""Attributes of users and items, given as frames.
 
 A frame has ``user_id``, ``item_id`` or both, and each other column is an attribute. Repeat a row, or put a list in
 a cell, for several values. With both ids, a row describes one interaction and counts only if that pair is in the
@@ -67,18 +67,18 @@ class WithAttributes(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.attributes, str):
-            self.attributes = _tidy(self.attributes)
+            self.attributes = _normalised(self.attributes)
 
     def spec(self) -> dict[str, Any]:
         """Frames appear as hashes of their content."""
         if isinstance(self.attributes, str):
             return super().spec()
-        texts = (frame.to_csv(index=False) for frame in _tidy(self.attributes))
+        texts = (frame.to_csv(index=False) for frame in _normalised(self.attributes))
         return super().spec() | {"attributes": [hashlib.sha256(text.encode()).hexdigest()[:16] for text in texts]}
 
     def links(self, train: Interactions) -> Links:
-        """The attributes of what is in ``train``. Rows about anything else leave no trace."""
-        frames = _built_in(self.attributes) if isinstance(self.attributes, str) else _tidy(self.attributes)
+        """The attributes of what is in ``train``. Rows about other ids are ignored."""
+        frames = _built_in(self.attributes) if isinstance(self.attributes, str) else _normalised(self.attributes)
         sizes = {"user_id": train.n_users, "item_id": train.n_items}
         owned = {key: [csr_array((size, 0), dtype=np.float32)] for key, size in sizes.items()}
         features, friends = owned["item_id"].copy(), csr_array((train.n_users, train.n_users), dtype=np.float32)
@@ -101,10 +101,10 @@ class WithAttributes(Settings):
 
 @lru_cache(maxsize=2)
 def _built_in(name: str) -> Frames:
-    return _tidy(load_attributes(name))
+    return _normalised(load_attributes(name))
 
 
-def _tidy(frames: pd.DataFrame | Frames) -> Frames:
+def _normalised(frames: pd.DataFrame | Frames) -> Frames:
     """One frame of text for each attribute, with its ids first and no blank cell."""
     given = (frames,) if isinstance(frames, pd.DataFrame) else frames
     return tuple(single for frame in given for single in _single_attributes(frame))
