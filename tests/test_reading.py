@@ -10,7 +10,6 @@ import pytest
 
 import ppnw_lib as ppnw
 from ppnw_lib.data import limits
-from ppnw_lib.data.reading import read_titles
 
 EMPTY_ZIP = b"PK\x05\x06" + bytes(18)
 
@@ -70,7 +69,7 @@ def test_the_summary_accounts_for_every_row(read):
             "Merged 1 row into a later one of the same user and item.",
             "Kept 1 pair as seen but not liked: rated 0 or less.",
             "Kept 1 pair with a blank rating as liked.",
-            "Gave the earliest time to 1 pair with a blank timestamp.",
+            "Gave the earliest time to 1 row with a blank timestamp.",
             "Times run from 2024-01-02 to 2024-01-03.",
             "Result: 2 users, 2 items and 3 pairs, 2 of them liked.",
         ]
@@ -291,8 +290,8 @@ def test_a_source_must_be_a_path_or_a_frame():
 
 def test_titles():
     frame = pd.DataFrame({"user": 1, "sku": [7, 7, 8], "Product name": ["Tea", "Tea", None]})
-    assert read_titles(frame) == {"7": "Tea"}
-    assert read_titles(frame[["user", "Product name"]]) == {}
+    assert ppnw.read_interactions(frame).titles.tolist() == ["Tea", ""]
+    assert ppnw.read_interactions(frame[["user", "Product name"]]).titles is None
 
 
 @pytest.mark.parametrize("separator", [",", "\t"])

@@ -12,10 +12,10 @@ NOUNS = {
     "|content|course|recipe|listing|business|hotel|iid",
 }
 ID = "id|uuid|guid|no|nr|num|number|code|key|idx|sku"
-TITLE = f"title|({NOUNS['item']})(name|title)"
+TITLE = f"title|description|({NOUNS['item']})(name|title)"
 LAST_RESORT = {
     "user": f"(session|cookie|device|userpseudo)id|session|email(address)?|({NOUNS['user']})(name|email)",
-    "item": f"{TITLE}|(artist|album|page|post)(id)?|url|lineitemsku",
+    "item": f"(?!description)({TITLE})|(artist|album|page|post)(id)?|url|lineitemsku",
 }
 RATING = "(user|customer|review|star|book|movie)?(ratings?|stars)|(review)?score|overall"
 ACTION = (

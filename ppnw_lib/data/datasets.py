@@ -145,7 +145,7 @@ def _ncf_pairs(path: Path) -> pd.DataFrame:
 
 def _verified(data: Interactions, sizes: tuple[int, int, int], fingerprint: str) -> Interactions:
     expect("users, items and pairs", (data.n_users, data.n_items, len(data)), sizes)
-    expect("fingerprint of the rows", data.fingerprint, fingerprint)
+    expect("fingerprint of the rows", data.pairs_fingerprint, fingerprint)
     return data
 
 

@@ -62,6 +62,39 @@ class Ids:
             )
         return found
 
+    def require_match(self, ids: ArrayLike, source: str, *, may_all_be_new: bool = False) -> None:
+        """Refuse ids from another ``source`` if they are these ids respelled, or if none of them is among these.
+
+        Some unknown ids are fine. Pass ``may_all_be_new`` where all may be, as with the users of a history.
+
+        >>> Ids.encode(["0011", "0012"], "item")[0].require_match([11, 12], "the lists")  # doctest: +ELLIPSIS
+        Traceback (most recent call last):
+        ppnw_lib.errors.DataError: The item ids in the lists do not match the training data: '11' there is '0011' ...
+        """
+        given = _text(_factorize(ids, self.kind)[1])
+        unknown = given[~given.isin(self.text)]
+        if unknown.empty or not len(self):
+            return
+        problem = f"The {self.kind} ids in {source} do not match the training data"
+        advice = "Spell them alike on both sides; with pandas, read ids with dtype=str."
+        absent = self.text[~self.text.isin(given)]
+        absent_spellings, unknown_spellings = _loosely_spelled(absent), _loosely_spelled(unknown)
+        respelled = unknown_spellings.isin(absent_spellings)
+        # A few such ids are chance: 85123a may well be a new product beside 85123A.
+        if respelled.mean() > 0.5 and respelled.sum() >= 0.05 * len(given):
+            ours = absent[absent_spellings == unknown_spellings[respelled][0]][0]
+            raise DataError(f"{problem}: {unknown[respelled][0]!r} there is {ours!r} in training. {advice}")
+        if len(unknown) == len(given) and not may_all_be_new:
+            raise DataError(
+                f"{problem}: none is known. They look like {unknown[0]!r}, and those in training like "
+                f"{self.text[0]!r}. Check the column. {advice}"
+            )
+
+    def union(self, other: "Ids") -> "Ids":
+        """The ids of both. Integers become text if the other side's ids are text."""
+        dtype = None if self.values.dtype == other.values.dtype else object
+        return Ids.encode(np.concatenate([self.values, other.values], dtype=dtype), self.kind)[0]
+
     def oddities(self) -> list[str]:
         """A sentence for each sign that ids were damaged before they got here. They are kept as given all the same."""
         if self.values.dtype != object:
@@ -131,3 +164,8 @@ def _plain_id(value: Any, kind: str) -> Any:
 
 def _text(values: np.ndarray) -> pd.Index:
     return pd.Index(values).astype("str")
+
+
+def _loosely_spelled(text: pd.Index) -> pd.Index:
+    """Ids without what is lost or gained between programs: case, outer spaces, leading zeros and a closing ``.0``."""
+    return text.str.strip().str.lower().str.replace(r"^0*(\d+)(?:\.0+)?$", r"\1", regex=True)

@@ -8,7 +8,8 @@ import pandas as pd
 
 from ppnw_lib.data.column_names import ACTION, AMOUNT, CIRCUMSTANCE, RATING, matching, name_key
 from ppnw_lib.data.columns import Columns, only_one
-from ppnw_lib.data.numbers import Decimal, is_flag, to_numbers
+from ppnw_lib.data.liking import is_flag
+from ppnw_lib.data.numbers import Decimal, to_numbers
 from ppnw_lib.data.wording import option, without
 from ppnw_lib.errors import DataError, first_few
 

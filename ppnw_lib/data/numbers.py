@@ -78,9 +78,3 @@ def cast(text: pd.Series, kind: pa.DataType) -> np.ndarray | None:
         return np.asarray(strings.cast(kind))
     except pa.ArrowInvalid:
         return None
-
-
-def is_flag(numbers: np.ndarray) -> bool:
-    """Whether there are numbers, and all of them are 0 or 1."""
-    known = numbers[~np.isnan(numbers)]
-    return len(known) > 0 and bool(((known == 0) | (known == 1)).all())

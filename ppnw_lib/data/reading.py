@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from ppnw_lib.data.column_names import AMOUNT, matching, named
 from ppnw_lib.data.columns import Columns, title_column
 from ppnw_lib.data.formats.opening import naming_errors, open_table
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.likes import rating_candidates, rating_column
-from ppnw_lib.data.numbers import Decimal
+from ppnw_lib.data.numbers import Decimal, to_numbers
 from ppnw_lib.data.times import as_moments, parse_times
 from ppnw_lib.data.wording import at_rows, counted
 from ppnw_lib.errors import DataError, first_few
@@ -29,6 +29,7 @@ def read_interactions(
     item: str | None = None,
     rating: str | Literal[False] | None = None,
     timestamp: str | Literal[False] | None = None,
+    title: str | Literal[False] | None = None,
     min_rating: float | None = None,
     day_first: bool | None = None,
     decimal: Decimal = None,
@@ -71,31 +72,26 @@ def read_interactions(
             raise DataError(f"The column {names[ids[0]]!r} cannot hold both the user and the item.")
         times = columns.time_columns(names, table.head)
         candidates = rating_candidates(columns, names, table.head, taken=ids + times)
-        cells, remarks = _without_remarks(table.load(sorted({*ids, *times, *candidates})), names, ids)
+        titled = None if title is False else named(title, names)[0] if title else title_column(names, ids[1])
+        titles = [] if titled is None else [titled]
+        cells, remarks = _without_remarks(table.load(sorted({*ids, *times, *candidates, *titles})), names, ids)
 
         frame = cells[ids].set_axis(["user_id", "item_id"], axis=1)
         used = {"user": ids[:1], "item": ids[1:]}
         rated = candidates[0] if rating else rating_column(names, cells[candidates], frame, decimal)
-        if rated is not None:
+        amounts = [place for place in matching(AMOUNT, names) if place in candidates and not rating]
+        amounts = [place for place in amounts if place == rated or not (to_numbers(cells[place], ".") <= 0).any()]
+        if amounts:
+            frame["quantity"], used["quantity"] = cells[amounts[0]].array, amounts[:1]
+        if titles:
+            frame["title"], used["title"] = cells[titles[0]].array, titles
+        if rated is not None and rated not in amounts:
             frame["rating"], used["rating"] = cells[rated].array, [rated]
         if times:
             frame["timestamp"], used["timestamp"] = _time_cells(cells[times]), times
         del cells  # Frees the columns that might have held ratings.
         data = Interactions.from_frame(frame, min_rating=min_rating, day_first=day_first, decimal=decimal)
     return replace(data, account=(*_columns_used(names, used), *remarks, *data.account))
-
-
-def read_titles(source: PathLike | pd.DataFrame, **options: Any) -> dict[str, str]:
-    """Each item's title by its id as text, if there is a column of titles. Takes ``read_interactions``'s options."""
-    columns = Columns(options.get("user"), options.get("item"))
-    with naming_errors(source):
-        table = open_table(source, columns, **{name: options.get(name) for name in ("header", "sheet", "encoding")})
-        item = columns.id_column("item", table.names)
-        if (title := title_column(table.names, item)) is not None:
-            with suppress(DataError):  # Titles only decorate, so rows that stop short of them are no reason to fail.
-                titled = table.load(sorted([item, title])).dropna().drop_duplicates(item).astype("str")
-                return dict(zip(titled[item], titled[title], strict=True))
-    return {}
 
 
 def _without_remarks(cells: pd.DataFrame, names: list[str], ids: list[int]) -> tuple[pd.DataFrame, list[str]]:

@@ -36,9 +36,7 @@ class Split:
 
     @classmethod
     def from_mask(cls, data: Interactions, held_out: np.ndarray) -> "Split":
-        if held_out.all() or not held_out.any():
-            side = "training" if held_out.all() else "test"
-            raise DataError(f"This split of {data} leaves no {side} rows. It needs more rows for each user.")
+        _require_both_sides(data, held_out)
         return cls(data.take(~held_out), data.take(held_out))
 
     def test_pairs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -64,16 +62,29 @@ def holdout(data: Interactions, *, test_share: float = 0.2, seed: int = 0) -> Sp
 
 
 def split_by_time(data: Interactions, *, test_share: float = 0.2, cutoff: Any = None) -> Split:
-    """Hold out every row after one moment: ``cutoff``, or else the one that leaves about ``test_share``."""
+    """Train on the log as it stood at one moment, and hold out the pairs that are new after it.
+
+    That moment is ``cutoff``, or else the one that leaves about ``test_share`` of the events.
+    """
     checked("test_share", test_share, _TestShare)
-    times = pd.Series(_times(data))
+    _times(data)
+    times = pd.Series(data.events.timestamp)
     if cutoff is None:
         cutoff = times.quantile(1 - test_share, interpolation="lower")
     try:
-        later = (times > cutoff).to_numpy()
+        earlier = (times <= cutoff).to_numpy()
     except TypeError as error:
         raise DataError(f"The cutoff {cutoff!r} must be like the timestamps, such as {times[0]}.") from error
-    return Split.from_mask(data, later)
+    is_new = np.ones(len(data), bool)
+    is_new[data.events.pair[earlier]] = False
+    _require_both_sides(data, is_new)
+    return Split(data.take_events(earlier), data.take(is_new))
+
+
+def _require_both_sides(data: Interactions, held_out: np.ndarray) -> None:
+    if held_out.all() or not held_out.any():
+        side = "training" if held_out.all() else "test"
+        raise DataError(f"This split of {data} leaves no {side} rows. It needs more rows for each user.")
 
 
 def k_fold(data: Interactions, *, folds: int = 5, seed: int = 0) -> list[Split]:
@@ -95,7 +106,8 @@ def _reindexed(data: Interactions, onto: Interactions) -> tuple[np.ndarray, np.n
 
 
 def has_times(data: Interactions) -> bool:
-    return data.timestamp is not None and bool((data.timestamp != data.timestamp[0]).any())
+    times = data.events.timestamp
+    return times is not None and bool(times[0] != times[-1])
 
 
 def _times(data: Interactions) -> np.ndarray:
