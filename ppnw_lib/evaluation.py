@@ -1,4 +1,4 @@
-"""Which items each test user's list is chosen from: the whole catalogue, or a sample."""
+"""Measuring models and served lists on a split: the protocol, bootstrap intervals, and ``evaluate``."""
 
 import copy
 import warnings
@@ -16,14 +16,16 @@ from ppnw_lib.data.interactions import pair_matrix
 from ppnw_lib.data.sampling import draw_distinct
 from ppnw_lib.data.splits import Split
 from ppnw_lib.errors import DataError, DataWarning, first_few
-from ppnw_lib.metrics import best_sellers, coverage, gini, per_user, ratio
-from ppnw_lib.ranking import EMPTY, listed_in, row_slices
+from ppnw_lib.metrics import GroundTruth, best_sellers, coverage, gini, per_user, ratio
+from ppnw_lib.ranking import EMPTY, row_slices
 from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Count, Whole, checked
 from ppnw_lib.weights import Novelty
 
+RESAMPLES = 1000
 
-class Protocol:
+
+class Protocol(GroundTruth):
     """The test users of a split with their candidates, drawn once and shared by every model.
 
     A user is evaluated if they are in the training data and have a positive test row. A test item that is
@@ -58,7 +60,7 @@ class Protocol:
         if not isinstance(split, Split):
             raise TypeError(f"Expected a Split, got {type(split).__name__}. Make one with leave_one_out(data).")
         self.split = split
-        self.k: int = checked("k", k, Count)
+        self.k = checked("k", k, Count)
         self.sampled_negatives: int | None = checked("sampled_negatives", sampled_negatives, Count | None)
         self.seed: int = checked("seed", seed, Whole)
         self.allow_seen = allow_seen
@@ -114,19 +116,13 @@ class Protocol:
             )
         return model.rank(self.users, self.k, self.candidates, self.relevant, allow_seen=self.allow_seen).items
 
-    def hits(self, items: np.ndarray) -> np.ndarray:
-        """Mark the places of the test users' lists that hold one of their relevant items."""
-        return listed_in(self.relevant, items)
-
 
 def _test_period(split: Split) -> np.timedelta64 | None:
+    """How long the test rows run on after the training rows, if they all do."""
     before, after = split.train.timestamp, split.test.timestamp
     if before is None or after is None or before.dtype.kind != "M" or after.dtype.kind != "M":
         return None
     return after.max() - before.max() if after.min() > before.max() else None
-
-
-RESAMPLES = 1000
 
 
 @dataclass(frozen=True)
@@ -180,7 +176,7 @@ class Estimate:
 
 
 def _means(metrics: pd.DataFrame) -> Callable[[np.ndarray], pd.DataFrame]:
-    """What turns ``_draws`` into each resample's mean of each column."""
+    """A function from ``_draws`` to each resample's mean of each column."""
     columns = np.hstack([metrics.fillna(0), metrics.notna()], dtype=float)
     return lambda draws: pd.DataFrame(ratio(*np.hsplit(draws @ columns, 2)), columns=metrics.columns)
 
@@ -312,6 +308,7 @@ def _estimate(model: Recommender | pd.DataFrame, protocol: Protocol, resample: b
 
 
 def report_row(estimate: Estimate, base: Estimate | None, protocol: Protocol) -> dict[str, Any]:
+    """One row of ``evaluate``'s table, with intervals."""
     row = estimate.summary()
     if base is not None:
         change = estimate.change_from(base)

@@ -1,19 +1,35 @@
-"""Accuracy and novelty of ranked lists."""
+"""Accuracy and novelty of ranked lists of item indices."""
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.ranking import EMPTY
-from ppnw_lib.weights import HEAD_SHARE
-
-if TYPE_CHECKING:
-    from ppnw_lib.evaluation import Protocol
+from ppnw_lib.ranking import EMPTY, listed_in
+from ppnw_lib.weights import HEAD_SHARE, Novelty
 
 
-def per_user(items: np.ndarray, protocol: "Protocol") -> pd.DataFrame:
+@dataclass(eq=False, repr=False)
+class GroundTruth:
+    """What lists of length k are measured against."""
+
+    k: int
+    #: Test users by items, 1 for each positive test row.
+    relevant: csr_array
+    #: Each user's positive test rows, counting those on items outside the matrix; and those in the long tail.
+    n_relevant: np.ndarray
+    n_relevant_in_tail: np.ndarray
+    novelty: Novelty
+    is_best_seller: np.ndarray
+
+    def hits(self, items: np.ndarray) -> np.ndarray:
+        """Mark the places of the test users' lists that hold one of their relevant items."""
+        return listed_in(self.relevant, items)
+
+
+def per_user(items: np.ndarray, truth: GroundTruth) -> pd.DataFrame:
     """Each test user's metrics for lists of item indices, cut to k. NaN where one does not apply.
 
     hr
@@ -33,22 +49,22 @@ def per_user(items: np.ndarray, protocol: "Protocol") -> pd.DataFrame:
     discoveries
         The number of hits outside the ``best_sellers``: little-known items that were listed and taken.
     """
-    items = items[:, : protocol.k]
-    hits, in_tail = protocol.hits(items), protocol.novelty.in_tail[items]
+    items = items[:, : truth.k]
+    hits, in_tail = truth.hits(items), truth.novelty.in_tail[items]
 
-    ideal_length = np.minimum(protocol.n_relevant, protocol.k)
+    ideal_length = np.minimum(truth.n_relevant, truth.k)
     discount = discounts(max(items.shape[1], ideal_length.max()))
     ideal, gain, found = np.cumsum(discount), hits @ discount[: items.shape[1]], hits.sum(1)
     return pd.DataFrame(
         {
             "hr": (found > 0).astype(float),
-            "recall": found / protocol.n_relevant,
+            "recall": found / truth.n_relevant,
             "ndcg": gain / ideal[ideal_length - 1],
             "ndcg_ngcf": gain / ideal[np.maximum(found, 1) - 1],
             "long_tail": list_mean(in_tail, items),
-            "novelty": list_mean(protocol.novelty.item[items], items),
-            "tail_recall": ratio((hits & in_tail).sum(1), protocol.n_relevant_in_tail),
-            "discoveries": (hits & ~protocol.is_best_seller[items]).sum(1).astype(float),
+            "novelty": list_mean(truth.novelty.item[items], items),
+            "tail_recall": ratio((hits & in_tail).sum(1), truth.n_relevant_in_tail),
+            "discoveries": (hits & ~truth.is_best_seller[items]).sum(1).astype(float),
         }
     )
 
@@ -87,9 +103,9 @@ def list_mean(values: np.ndarray, items: np.ndarray) -> np.ndarray:
     return ratio((values * listed).sum(1), listed.sum(1))
 
 
-def list_coverage(items: np.ndarray, protocol: "Protocol") -> float:
+def list_coverage(items: np.ndarray, truth: GroundTruth) -> float:
     """The share of training items in any of the lists."""
-    return float(coverage(np.bincount(items[items != EMPTY], minlength=protocol.split.train.n_items)))
+    return float(coverage(np.bincount(items[items != EMPTY], minlength=truth.relevant.shape[1])))
 
 
 def coverage(exposure: np.ndarray) -> np.ndarray:

@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from ppnw_lib import storage
-from ppnw_lib._kernels.neighbours import nearest_users
 from ppnw_lib.data.interactions import Interactions, require_interactions
 from ppnw_lib.errors import DataError, NotFittedError
 from ppnw_lib.files import PathLike
+from ppnw_lib.neighbours import nearest_users
 from ppnw_lib.ranking import (
     EMPTY,
     Block,
@@ -57,11 +57,11 @@ class Recommender(Settings):
     @property
     def train(self) -> Interactions:
         """The data this was fitted on."""
-        if not hasattr(self, "train_"):
-            raise NotFittedError(f"Call fit on this {type(self).__name__} first.")
+        self._check_fitted()
         return self.train_
 
     def is_fitted_on(self, train: Interactions) -> bool:
+        """Whether this was fitted on the same rows."""
         return hasattr(self, "train_") and self.train_.fingerprint == train.fingerprint
 
     def recommend(
@@ -78,7 +78,7 @@ class Recommender(Settings):
     ) -> pd.DataFrame:
         """The k best unseen items for each user, as ``user_id``, ``item_id``, ``score`` and ``rank``.
 
-        Every limit applies before the cut, so a list is short only if fewer than k items are eligible.
+        Every filter applies before the cut, so a list is short only if fewer than k items are eligible.
 
         Parameters
         ----------
@@ -130,7 +130,7 @@ class Recommender(Settings):
 
     def save(self, path: PathLike) -> None:
         """Write one file for ``load``. It holds the training rows too, which say what each user has seen."""
-        _ = self.train
+        self._check_fitted()
         storage.write(self, path)
 
     def rank(
@@ -147,6 +147,8 @@ class Recommender(Settings):
         seen = self.train.seen[user_idx]
         hidden = csr_array(seen.shape, dtype=np.float32) if allow_seen else seen
         return self._rank(user_idx, k, Filters(hidden, candidates, held_out))
+
+    # What a subclass fills in.
 
     def _fit(self, train: Interactions) -> None:
         raise NotImplementedError
@@ -185,6 +187,8 @@ class Recommender(Settings):
         """Float32 vectors of these users and of all items, if the scores are their inner products."""
         return None
 
+    # From scores to lists.
+
     def _serve(self, request: Request, k: int, filters: Filters) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The items and scores of each list, and a mask of the users who got the most popular items."""
         no_history = np.diff(request.liked.indptr) == 0
@@ -202,7 +206,7 @@ class Recommender(Settings):
         return items, scores, no_history
 
     def _rank(self, user_idx: np.ndarray, k: int, filters: Filters) -> Lists:
-        # A subclass from elsewhere may score in its own way, which the vectors would miss.
+        # A subclass from outside the library may override the scores, which the vectors would miss.
         vectors = self._vectors(user_idx) if suits_products(filters, k) and self.is_built_in() else None
         if vectors is not None and (lists := product_lists(user_idx, k, *vectors, filters)) is not None:
             return lists
@@ -225,9 +229,15 @@ class Recommender(Settings):
         self.train_ = train
         try:
             yield
+        except GeneratorExit:  # The caller left ``fit_by_epoch`` after a whole epoch.
+            raise
         except BaseException:
             self._forget()
             raise
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "train_"):
+            raise NotFittedError(f"Call fit on this {type(self).__name__} first.")
 
     @cached_property
     def _users_by_item(self) -> csr_array:

@@ -1,7 +1,7 @@
-"""Base of the re-rankers."""
+"""Re-rankers, which reorder a fitted model's candidates: the base class, and the PPNW paper's baselines PRA and 5D."""
 
 from dataclasses import field
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,10 @@ from ppnw_lib.ranking import EMPTY, Block, require_finite, row_slices
 from ppnw_lib.recommender import Recommender, fit_part
 from ppnw_lib.settings import Count, Share, Whole
 from ppnw_lib.weights import Novelty
+
+# 5D shares out this many resources for each item, and leaves no item with less than the minimum.
+RESOURCES_PER_ITEM = 3
+LEAST_RESOURCE = 1
 
 
 class Reranker(Recommender):
@@ -108,10 +112,6 @@ def _exchange(columns: np.ndarray, counts: np.ndarray, target: np.ndarray, k: in
             table[active, leaves], table[active, enters] = table[active, enters], table[active, leaves]
 
 
-RESOURCES_PER_ITEM = 3
-LEAST_RESOURCE = 1
-
-
 class FiveD(Reranker):
     """Resource allocation (Ho, Chiang and Hsu 2014) over the base model's scores for every user and item.
 
@@ -133,11 +133,14 @@ class FiveD(Reranker):
     variant: Literal["pop", "rr_acc"] = "pop"
     filter_quantile: Share = 0.9
 
+    def with_variant(self, variant: Literal["pop", "rr_acc"]) -> Self:
+        """This fitted model as the other variant, which needs the same costly statistics."""
+        self._check_fitted()
+        twin = self.but(variant=variant)
+        vars(twin).update(self.learned())
+        return twin
+
     def _fit(self, train: Interactions) -> None:
-        if self.variant != "pop":
-            # The costly statistics are the same, so stored runs compute them once for both variants.
-            vars(self).update(fit_part(self.but(variant="pop"), train).learned())
-            return
         super()._fit(train)
         self.user_mean_, self.user_scale_, self.threshold_ = np.zeros((3, train.n_users))
         total, squares = np.zeros((2, train.n_items))

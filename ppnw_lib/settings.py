@@ -19,8 +19,6 @@ from typing import (
     get_type_hints,
 )
 
-import ppnw_lib
-
 
 @dataclasses.dataclass(frozen=True)
 class Bound:
@@ -38,6 +36,8 @@ Share = Annotated[float, Bound(lambda value: 0 <= value <= 1, "a number from 0 t
 
 # These say where and how visibly something runs, not what it is, so specs and saved files leave them out.
 RUNTIME_FIELDS = ("device", "progress")
+#: The library's subclasses of ``Settings`` that have been imported, by name: all that a saved file may refer to.
+LIBRARY_CLASSES: dict[str, type["Settings"]] = {}
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
@@ -47,6 +47,9 @@ class Settings:
     What ``fit`` learns goes in attributes that end in an underscore; those are saved with the fields.
     """
 
+    #: The keywords that the caller passed, which tell a chosen value from an equal default.
+    _named: tuple[str, ...]
+
     def __init_subclass__(cls) -> None:
         inherited: tuple[Any, ...] = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
         for field in inherited:
@@ -54,6 +57,13 @@ class Settings:
             if field.name in vars(cls) and field.name not in inspect.get_annotations(cls):
                 raise TypeError(f"{cls.__name__}'s default for {field.name} needs a type: `{field.name}: type = ...`.")
         dataclasses.dataclass(cls, kw_only=True, eq=False)
+        if _is_from_library(cls):
+            LIBRARY_CLASSES[cls.__name__] = cls
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+        instance = super().__new__(cls)
+        instance._named = tuple(keywords)
+        return instance
 
     def __post_init__(self) -> None:
         for name, hint in self._hints().items():
@@ -63,26 +73,47 @@ class Settings:
         """The fields that decide the result."""
         return {name: getattr(self, name) for name in self._hints() if name not in RUNTIME_FIELDS}
 
+    def chosen(self) -> list[str]:
+        """The fields that the caller named, or that differ from their defaults."""
+        fields: tuple[Any, ...] = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        return [
+            field.name
+            for field in fields
+            if field.name in self._named or spec_of(getattr(self, field.name)) != spec_of(_default(field))
+        ]
+
     def learned(self) -> dict[str, Any]:
+        """What ``fit`` has learned."""
         return {name: value for name, value in vars(self).items() if name.endswith("_")}
 
     def but(self, **changes: Any) -> Self:
         """An unfitted copy, with the given fields changed."""
-        return type(self)(**{name: getattr(self, name) for name in self._hints()} | changes)
+        twin = type(self)(**{name: getattr(self, name) for name in self._hints()} | changes)
+        twin._named = self._named
+        return twin
 
     def spec(self) -> dict[str, Any]:
         """The class name and every setting, defaults included, as JSON values."""
-        return {"type": type(self).__name__} | {name: _spec(value) for name, value in self.settings().items()}
+        return {"type": type(self).__name__} | {name: spec_of(value) for name, value in self.settings().items()}
 
     def is_built_in(self) -> bool:
         """Whether this and all its parts come from the library, so that the spec says what they do."""
-        from_library = type(self).__module__.startswith(f"{ppnw_lib.__name__}.")
-        return from_library and all(part.is_built_in() for part in self.parts())
+        return _is_from_library(type(self)) and all(part.is_built_in() for part in self.parts())
 
     def parts(self) -> list["Settings"]:
         """The fields that are settings themselves, alone or in a tuple."""
         groups = (value if isinstance(value, tuple) else (value,) for value in self.settings().values())
         return [value for group in groups for value in group if isinstance(value, Settings)]
+
+    @classmethod
+    def _restore(cls, settings: dict[str, Any], learned: dict[str, Any], version: int) -> Self:
+        """Rebuild from a saved file. A class whose fields or attributes changed since format ``version`` converts them.
+
+        Parts are restored before their owner, and a setting that the file lacks takes its default.
+        """
+        restored = cls(**settings)
+        vars(restored).update(learned, _named=())
+        return restored
 
     @classmethod
     @cache
@@ -92,7 +123,7 @@ class Settings:
 
     def _forget(self) -> None:
         """Drop all that was learned or cached."""
-        for name in vars(self).keys() - self._hints().keys():
+        for name in vars(self).keys() - self._hints().keys() - {"_named"}:
             delattr(self, name)
 
 
@@ -130,7 +161,16 @@ def _wording(option: Any) -> str:
     return "None" if option is type(None) else f"of type {option.__name__}"
 
 
-def _spec(value: Any) -> Any:
+def spec_of(value: Any) -> Any:
+    """A setting as it appears in a spec."""
     if isinstance(value, tuple):
-        return [_spec(member) for member in value]
+        return [spec_of(member) for member in value]
     return value.spec() if isinstance(value, Settings) else value
+
+
+def _default(field: dataclasses.Field) -> Any:
+    return field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+
+
+def _is_from_library(kind: type) -> bool:
+    return kind.__module__.startswith(f"{__package__}.")

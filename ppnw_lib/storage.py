@@ -1,6 +1,11 @@
-"""Model files: a NumPy archive of plain arrays and one JSON description. Nothing is pickled."""
+"""Model files: a NumPy archive of plain arrays and one JSON description. Nothing is pickled.
+
+The description names the library's classes but not their modules, so classes may move. Format 2 added times, parts that
+are not public classes, and more fields of ``Interactions``. A class converts its older files in ``Settings._restore``.
+"""
 
 import dataclasses
+import datetime
 import json
 from pathlib import Path
 from typing import Any
@@ -14,9 +19,9 @@ from ppnw_lib.data.ids import Ids
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.errors import DataError
 from ppnw_lib.files import PathLike, atomic_path
-from ppnw_lib.settings import Settings
+from ppnw_lib.settings import LIBRARY_CLASSES, Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write(value: Any, path: PathLike, *, given: Any = None) -> None:
@@ -37,12 +42,15 @@ def write(value: Any, path: PathLike, *, given: Any = None) -> None:
 
 
 def read(path: PathLike, *, given: Any = None) -> Any:
+    """The value that ``write`` stored, in this format or an earlier one."""
     with Path(path).open("rb") as file:
         try:
             archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
             description = json.loads(archive["description"].tobytes())
             if description["format"] <= FORMAT_VERSION:
                 return _unpack_all(description, archive, given)
+        except ImportError:  # A missing extra is no fault of the file.
+            raise
         except Exception as error:  # Damage can trip the zip, array or JSON reader in any number of ways.
             raise DataError(f"{path} is damaged or is not a PPNW model file ({error}).") from error
     raise DataError(
@@ -61,7 +69,9 @@ class _Packer:
         self._listed: dict[int, tuple[int | str, Any]] = {id(given): ("given", given)}
 
     def pack(self, value: Any) -> Any:
-        if isinstance(value, np.generic):
+        if value is pd.NA or value is pd.NaT:
+            return None
+        if isinstance(value, np.generic) and value.dtype.kind not in "mM":
             return value.item()
         if value is None or isinstance(value, str | int | float):
             return value
@@ -81,6 +91,12 @@ class _Packer:
                 name = f"array_{len(self.arrays)}"
                 self.arrays[name] = value
                 return "array", {"name": name}
+            case np.datetime64() | np.timedelta64():
+                return "scalar", {"array": np.array(value)}
+            case datetime.date():
+                return "timestamp", {"text": value.isoformat()}
+            case datetime.timedelta():
+                return "timedelta", {"value": pd.Timedelta(value).to_timedelta64()}
             case tuple():
                 return "tuple", {"values": list(value)}
             case dict():
@@ -93,16 +109,18 @@ class _Packer:
                 return "ids", {"values": value.values, "kind": value.kind}
             case Interactions():
                 return "interactions", {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-            case Settings() if value.is_built_in() and type(value).__name__ in ppnw_lib.__all__:
+            case Settings() if value.is_built_in():
                 return "public", {
                     "type": type(value).__name__,
                     "settings": value.settings(),
                     "learned": value.learned(),
                 }
-        raise TypeError(
-            f"Cannot save a {type(value).__name__} that is, or holds, a class from outside the library: "
-            "a model file holds no code."
-        )
+            case Settings():
+                raise TypeError(
+                    f"Cannot save a {type(value).__name__} that is, or holds, a class from outside the library: "
+                    "a model file holds no code."
+                )
+        raise TypeError(f"Cannot save a value of type {type(value).__name__} in a model file.")
 
 
 def _unpack_all(description: dict[str, Any], archive: Any, given: Any) -> Any:
@@ -113,18 +131,28 @@ def _unpack_all(description: dict[str, Any], archive: Any, given: Any) -> Any:
             return [unpack(member) for member in value]
         return objects[value["object"]] if isinstance(value, dict) else value
 
+    # Importing the public classes also imports their private parts.
+    for entry in description["objects"]:
+        if entry["kind"] == "public" and entry["parts"]["type"] in ppnw_lib.__all__:
+            getattr(ppnw_lib, entry["parts"]["type"])
     for number, entry in enumerate(description["objects"]):
         parts = {name: unpack(part) for name, part in entry["parts"].items()}
-        objects[number] = _build(entry["kind"], parts, archive)
+        objects[number] = _build(entry["kind"], parts, archive, description["format"])
     return unpack(description["root"])
 
 
-def _build(kind: str, parts: dict[str, Any], archive: Any) -> Any:
+def _build(kind: str, parts: dict[str, Any], archive: Any, version: int) -> Any:
     match kind:
         case "objects":
-            return np.array(parts["values"], dtype=object)
+            return np.fromiter(parts["values"], object)
         case "array":
             return archive[parts["name"]]
+        case "scalar":
+            return parts["array"][()]
+        case "timestamp":
+            return pd.Timestamp(parts["text"])
+        case "timedelta":
+            return pd.Timedelta(parts["value"])
         case "tuple":
             return tuple(parts["values"])
         case "dict":
@@ -139,8 +167,18 @@ def _build(kind: str, parts: dict[str, Any], archive: Any) -> Any:
             return Ids(**parts)
         case "interactions":
             return Interactions(**parts)
-        case "public" if parts["type"] in ppnw_lib.__all__ and issubclass(getattr(ppnw_lib, parts["type"]), Settings):
-            built = getattr(ppnw_lib, parts["type"])(**parts["settings"])
-            vars(built).update({name: value for name, value in parts["learned"].items() if name.endswith("_")})
-            return built
-    raise ValueError(f"unknown kind of object {parts.get('type', kind)!r}")
+        case "public":
+            learned = {name: value for name, value in parts["learned"].items() if name.endswith("_")}
+            return _library_class(parts["type"])._restore(parts["settings"], learned, version)
+    raise ValueError(f"unknown kind of object {kind!r}")
+
+
+def _library_class(name: str) -> type[Settings]:
+    """Find a class by name, importing more of the library only while it is still unknown."""
+    for public_name in ppnw_lib.__all__:
+        if name in LIBRARY_CLASSES:
+            break
+        getattr(ppnw_lib, public_name)
+    if name not in LIBRARY_CLASSES:
+        raise ValueError(f"unknown class {name!r}")
+    return LIBRARY_CLASSES[name]

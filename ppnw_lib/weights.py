@@ -1,4 +1,15 @@
-"""Item novelty, the long tail and users' taste for novelty (Eqs. 1, 4 and 6)."""
+"""PPNW (Lo and Ishigaki 2021): weights that make a pairwise loss favour the novel items that suit each user.
+
+=========  ================================================  ==========================
+Eq. 1      θ_i = ln(users / users of i)                      ``Novelty.item``
+Eq. 4      the mean and spread σ_u of a user's θ_i           ``Novelty.taste, .spread``
+Eq. 5      M(u, i) = exp(−(θ_i − taste_u)² / (2 lam σ_u²))   ``personalised``
+Eqs. 6, 7  θ^P_i = (θ_i scaled to [0, 1])^alpha              ``Novelty.normalised``
+Eq. 8      π(u, i) = θ^P_i · M(u, i)                         ``personalised``
+Eq. 9      w = 1 + gamma · [π(u, i+) − π(u, i−)]             ``PPNW``
+Eq. 11     w = 1 + BN[π(u, i+) − π(u, i−)]                   ``PPNWBatchNorm``
+=========  ================================================  ==========================
+"""
 
 import math
 from dataclasses import dataclass
@@ -18,7 +29,10 @@ from ppnw_lib.data.sampling import POSITIVE, USER, draw_examples, positive_rows
 from ppnw_lib.errors import DataError, NotFittedError
 from ppnw_lib.settings import Count, NonNegative, Positive, Settings
 
+#: The share of items, by popularity, that are not in the long tail.
 HEAD_SHARE = 0.2
+AUTO_GAMMA_QUANTILE = 0.99
+AUTO_GAMMA_TRIPLES = 200_000
 
 
 @dataclass(frozen=True)
@@ -76,10 +90,6 @@ class Novelty:
         return np.clip((novelty - least) / (greatest - least), 0, 1)
 
 
-AUTO_GAMMA_QUANTILE = 0.99
-AUTO_GAMMA_TRIPLES = 200_000
-
-
 class Weighting(Settings):
     """Base of all weightings. A subclass fills in ``_fit`` and ``_weigh``, which see only indices."""
 
@@ -108,7 +118,7 @@ class Weighting(Settings):
 
         ``users`` and ``positives`` have shape (n,). ``negatives`` and the result have (n,) or (n, m).
         """
-        self._require_fitted()
+        self._check_fitted()
         items = torch.column_stack([positives, negatives])
         weights, expected = self._weigh(users.reshape(-1), items), (len(items), items.shape[1] - 1)
         if weights.shape != expected:
@@ -120,7 +130,7 @@ class Weighting(Settings):
 
     def weights(self, user_ids: ArrayLike, positive_ids: ArrayLike, negative_ids: ArrayLike) -> np.ndarray:
         """Weights of triples of ids. An item absent from training counts as having one user."""
-        self._require_fitted()
+        self._check_fitted()
         if not hasattr(self, "users_"):
             raise NotFittedError("This weighting was fitted on indices; call it with tensors of indices.")
         users = self.users_.require(user_ids)
@@ -148,7 +158,7 @@ class Weighting(Settings):
         self._fit(positives)
         self.fitted_ = True
 
-    def _require_fitted(self) -> None:
+    def _check_fitted(self) -> None:
         if not hasattr(self, "fitted_"):
             raise NotFittedError(f"Call fit or fit_indices on this {type(self).__name__} first.")
 
@@ -180,37 +190,42 @@ class PersonalisedNovelty(Weighting):
         novelty = Novelty.of(positives)
         measured = novelty.spread > 0
         spread = np.where(measured, novelty.spread, novelty.spread[measured].mean() if measured.any() else 1)
-        width = spread * (self.lam if self.kernel == "density" else np.sqrt(self.lam))
-        height = 1 / (width * np.sqrt(2 * np.pi)) if self.kernel == "density" else np.ones_like(width)
-        decay = -0.5 / width**2
+        # Either kernel is height · exp(decay · gap²).
         if self.terms == "scaling":
-            height, decay = np.ones_like(width), np.zeros_like(width)
+            height, decay = np.ones_like(spread), np.zeros_like(spread)
+        elif self.kernel == "rbf":
+            height, decay = np.ones_like(spread), -0.5 / (spread * np.sqrt(self.lam)) ** 2
+        else:
+            width = self.lam * spread
+            height, decay = 1 / (width * np.sqrt(2 * np.pi)), -0.5 / width**2
         item = np.append(novelty.item, novelty.absent)
-        scaled = novelty.normalised(item) ** (0 if self.terms == "matching" else self.alpha)
+        scaled = np.ones_like(item) if self.terms == "matching" else novelty.normalised(item) ** self.alpha  # Eq. 7
         self.user_table_ = np.stack([novelty.taste, decay, height]).astype(np.float32)
         self.item_table_ = np.stack([item, scaled]).astype(np.float32)
 
-    @cached_property
-    def _tables_by_device(self) -> dict[torch.device, list[Tensor]]:
-        return {}
-
     def personalised(self, users: Tensor, items: Tensor) -> Tensor:
         """π for users (n,) and items (n, m). An item index past the catalogue's end is an absent item."""
-        if users.device not in self._tables_by_device:
-            rows = (*self.user_table_, *self.item_table_)
-            self._tables_by_device[users.device] = [torch.tensor(row, device=users.device) for row in rows]
-        *user_rows, item_novelty, scaled = self._tables_by_device[users.device]
-        taste, decay, height = (row.index_select(0, users) for row in user_rows)
-        # With users along the last axis, each operation below is one long vectorised pass.
-        flat = items.T.reshape(-1).clamp(max=len(scaled) - 1)
-        gap = item_novelty.index_select(0, flat).view(items.T.shape).sub_(taste)
-        matching = gap.mul_(gap).mul_(decay).exp_().mul_(height)
-        return matching.mul_(scaled.index_select(0, flat).view(items.T.shape)).T
+        taste, decay, height = self._look_up("user_table_", users)
+        # Transposed, so that each operation below is one long vectorised pass along the users.
+        novelty, scaled = self._look_up("item_table_", items.T.contiguous().clamp(max=self.item_table_.shape[1] - 1))
+        matching = height * torch.exp(decay * (novelty - taste) ** 2)  # Eq. 5
+        return (scaled * matching).T  # Eq. 8
 
     def _advantage(self, users: Tensor, items: Tensor) -> Tensor:
         """π(u, i+) − π(u, i−)."""
         personalised = self.personalised(users, items)
         return personalised[:, :1] - personalised[:, 1:]
+
+    def _look_up(self, table: str, idx: Tensor) -> list[Tensor]:
+        """Each row of a learned table at these indices. The table is copied to their device only once."""
+        if (table, idx.device) not in self._on_device:
+            self._on_device[table, idx.device] = torch.tensor(getattr(self, table), device=idx.device)
+        flat = idx.reshape(-1)
+        return [row.index_select(0, flat).view(idx.shape) for row in self._on_device[table, idx.device]]
+
+    @cached_property
+    def _on_device(self) -> dict[tuple[str, torch.device], Tensor]:
+        return {}
 
 
 class PPNW(PersonalisedNovelty):
@@ -237,7 +252,7 @@ class PPNW(PersonalisedNovelty):
         return 1 / high if high > 1e-30 else 0.0
 
     def _weigh(self, users: Tensor, items: Tensor) -> Tensor:
-        return self._advantage(users, items).mul_(self.gamma_).add_(1)
+        return 1 + self.gamma_ * self._advantage(users, items)  # Eq. 9
 
 
 class PPNWBatchNorm(PersonalisedNovelty):
@@ -262,7 +277,7 @@ class PPNWBatchNorm(PersonalisedNovelty):
         grouped = advantage[:, : size * groups].reshape(-1, size, groups)
         # Measured from a member, so that equal values have a deviation of exactly 0.
         mean = grouped[:, 0] + (grouped - grouped[:, :1]).mean(1)
-        deviation = (grouped - mean[:, None]).square_().mean(1).sqrt_()
+        deviation = (grouped - mean[:, None]).square().mean(1).sqrt()
         scale = torch.where(deviation > 0, 1 / deviation, 0)
         mean, scale = (statistic.repeat(1, math.ceil(rows / groups))[:, :rows] for statistic in (mean, scale))
-        return advantage.sub_(mean).mul_(scale).add_(1).T
+        return (1 + (advantage - mean) * scale).T  # Eq. 11

@@ -5,9 +5,8 @@ from helpers import check_contract
 from scipy.sparse import csr_array
 
 import ppnw_lib as ppnw
-from ppnw_lib._kernels import attention
 from ppnw_lib.models import cmn
-from ppnw_lib.models.neighbourhoods import NOBODY, Neighbourhoods
+from ppnw_lib.models.neighbourhoods import NOBODY, Neighbourhoods, compiled_reader, gathering_reader
 
 N_USERS, N_ITEMS = 14, 9
 # Item 0 has nobody, item 1 only user 3, and item 2 everybody.
@@ -52,7 +51,7 @@ def assert_close(found, expected):
 @pytest.mark.parametrize("limit", [4, 100])
 @pytest.mark.parametrize(
     ("reader", "factors"),
-    [(attention.compiled_reader, 50), (attention.compiled_reader, 3), (attention.gathering_reader, 50)],
+    [(compiled_reader, 50), (compiled_reader, 3), (gathering_reader, 50)],
 )
 def test_training_scores_and_gradients_match_the_formula_without_the_user(monkeypatch, reader, factors, limit):
     network = random_network(factors, limit).train()

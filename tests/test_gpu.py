@@ -51,7 +51,7 @@ def test_keys_do_not_overflow_when_users_times_items_passes_32_bits():
 def test_batch_norm_keeps_its_group_size_in_a_devices_long_runs(sample, monkeypatch):
     monkeypatch.setattr(devices, "_HOST_TYPES", ())
     table = torch.randint(600, (2**16, 5), generator=torch.Generator().manual_seed(0))
-    [(_, weights)] = examples.weighed(table, ppnw.PPNWBatchNorm(group_size=2).fit(sample))
+    [(_, weights)] = examples.weighted_batches(table, ppnw.PPNWBatchNorm(group_size=2).fit(sample))
     # Two numbers standardise to −1 and 1, or to 0 if they are equal. No larger group does that.
     assert (weights - weights.round()).abs().quantile(0.99) < 0.001
     assert weights.round().unique().tolist() == [0, 1, 2]

@@ -9,11 +9,10 @@ import torch
 from helpers import frame_of, interactions_of
 
 import ppnw_lib as ppnw
-from ppnw_lib._kernels.fused import FusedLoop
 from ppnw_lib.data.sampling import POSITIVE, USER, positive_rows
 from ppnw_lib.training import devices
 from ppnw_lib.training.examples import sampler_for
-from ppnw_lib.training.loop import TorchLoop
+from ppnw_lib.training.loop import FusedLoop, TorchLoop
 from ppnw_lib.training.network import DotProduct
 
 CPU = torch.device("cpu")

@@ -1,10 +1,8 @@
-"""Attention over an item's users: Σ_v softmax_v(query · key_v) · value_v, and 0 if there is nobody.
+"""CMN's attention in training, as a compiled loop over pairs, with its backward pass.
 
-Scoring has many queries for each item, which makes it matrix products. A training batch has only a few, too few
-for those to pay on the CPU, so there it is a compiled loop, which a test holds to the matrix products.
+A training batch has too few queries for each item for matrix products to pay on the CPU.
 """
 
-import math
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -13,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ppnw_lib._kernels.compiling import training_loop
 from ppnw_lib._kernels.intrinsics import (
     LINE,
     add_scaled,
@@ -23,12 +22,10 @@ from ppnw_lib._kernels.intrinsics import (
     prefetch,
     row_of,
     stack_floats,
-    training_loop,
 )
-from ppnw_lib.models.neighbourhoods import NOBODY
-from ppnw_lib.training.devices import is_host
-from ppnw_lib.training.network import rows_at
 
+#: Fills the end of a row of neighbours.
+NOBODY = -1
 #: Maps queries and the table of all users' values to what the queries read, in their shape.
 Reader = Callable[[Tensor, Tensor], Tensor]
 #: Each item's neighbours, then each pair's position, user and item, in order of item.
@@ -36,52 +33,6 @@ Plan = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 # How many pairs ahead rows are fetched into the cache.
 _LOOKAHEAD = 4
-
-
-class Group:
-    """Some neighbourhoods (n, k), each read by r queries. With r last, every pass runs along a long axis."""
-
-    #: Logits are in base 2: torch's exp2 is four times as fast as its exp, and its softmax is slow on short rows.
-    LOGIT_SCALE = math.log2(math.e)
-
-    def __init__(self, keys: Tensor, neighbours: Tensor) -> None:
-        present = neighbours != NOBODY
-        # Padding repeats a real neighbour, so the highest logit needs no mask, and is left out of both sums.
-        self.users = torch.where(present, neighbours, neighbours.amax(1, keepdim=True).clamp_(min=0))
-        self.counted = present[:, None].to(keys.dtype)
-        self.keys = rows_at(keys, self.users) * self.LOGIT_SCALE
-
-    def mix(self, logits: Tensor, values: Tensor) -> Tensor:
-        """Map logits (n, k, r), which it overwrites, and all users' values to reads (n, factors, r)."""
-        weights = logits.sub_(logits.detach().amax(1, keepdim=True)).exp2_()
-        # The highest weight is 1, so only a row of nobody is clamped.
-        total = (self.counted @ weights).clamp(min=0.5)
-        return ((rows_at(values, self.users) * self.counted.mT).mT @ weights).mul_(total.reciprocal())
-
-    def read(self, queries: Tensor, values: Tensor) -> Tensor:
-        """A ``Reader`` of queries (n, r, factors)."""
-        return self.mix(self.keys @ queries.mT, values).mT
-
-
-def pair_reader(keys: Tensor, table: Tensor, users: Tensor, items: Tensor) -> Reader:
-    """For queries (n, m, factors) of users (n,) and items (n, m). Each reads ``table[item]`` but for its user."""
-    can_compile = is_host(keys.device) and keys.dtype == torch.float32
-    return (compiled_reader if can_compile else gathering_reader)(keys, table, users, items)
-
-
-def gathering_reader(keys: Tensor, table: Tensor, users: Tensor, items: Tensor) -> Reader:
-    """Every shape is known in advance, so a GPU never has to report back."""
-    neighbours, own = rows_at(table, items), users[:, None, None]
-    # Padding with the user, who is left out anyway, keeps the gradients from all queueing for one row.
-    neighbours = torch.where(neighbours == NOBODY, own, neighbours)
-    left_out, gathered = (neighbours == own)[:, :, None], rows_at(keys, neighbours)
-
-    def read(queries: Tensor, values: Tensor) -> Tensor:
-        # The gathered rows are most of a step's memory traffic, so only the logits and weights are masked.
-        logits = torch.where(left_out, torch.finfo(keys.dtype).min, (gathered @ queries[..., None]).mT)
-        return (torch.where(left_out, 0, logits.softmax(-1)) @ rows_at(values, neighbours)).squeeze(2)
-
-    return read
 
 
 def compiled_reader(keys: Tensor, table: Tensor, users: Tensor, items: Tensor) -> Reader:

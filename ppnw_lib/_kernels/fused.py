@@ -1,65 +1,25 @@
-"""The fast CPU path for dot-product models: compiled SGD, one positive and its negatives a step.
-
-It computes what ``TorchLoop`` does with ``optimizer="sgd"`` and ``batch_size=1``, and a test holds it to that.
-Only an item drawn twice in one step differs: it is updated twice in turn, not once by the sum.
-"""
+"""Compiled SGD for dot-product models with a BPR loss: the inner loop of ``FusedLoop``."""
 
 import math
 from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from ppnw_lib._kernels.intrinsics import LINE, fast_exp, prefetch, stack_floats, training_loop
-from ppnw_lib.data.sampling import ORDER, POSITIVE, USER
-from ppnw_lib.training.devices import is_host
-from ppnw_lib.training.examples import weighed
-from ppnw_lib.training.loop import LONGEST_SGD_STEP
-from ppnw_lib.training.losses import BPR, GradedBPR, Loss
-from ppnw_lib.training.network import DotProduct, Network
-from ppnw_lib.weights import Weighting
+from ppnw_lib._kernels.compiling import training_loop
+from ppnw_lib._kernels.intrinsics import LINE, fast_exp, prefetch, stack_floats
+from ppnw_lib._kernels.sampling import ORDER, POSITIVE, USER
 
 # How many steps ahead rows are fetched into the cache.
 _LOOKAHEAD = 4
 # The logarithm is too slow to take at every step, so the reported loss comes from one step in this many.
 _LOSS_EVERY = 16
-_LONGEST_STEP = np.float32(LONGEST_SGD_STEP)
-_OUTPUT_SCALE = np.float32(DotProduct.OUTPUT_SCALE)
-
-
-def can_fuse(network: Network, loss: Loss, device: torch.device) -> bool:
-    return is_host(device) and type(network) is DotProduct and type(loss) in (BPR, GradedBPR)
-
-
-class FusedLoop:
-    def __init__(self, network: Network, loss: Loss, weighting: Weighting | None, *, regularization: float) -> None:
-        self.weighting, self.regularization = weighting, regularization
-        self.parameters = [parameter.detach() for parameter in network.parameters()]
-        # Rows are padded to whole cache lines with zeros, which stay zero.
-        self.padded = [torch.nn.functional.pad(values, (0, -values.shape[-1] % LINE)) for values in self.parameters]
-        self.output_rate = float(network.get_parameter("output_shift").requires_grad)
-        self.margin = loss.margin if isinstance(loss, GradedBPR) else None
-
-    def epoch(self, examples: Tensor, first_rate: float, last_rate: float) -> float:
-        """One pass, with the learning rate falling linearly. Returns an estimate of the mean weighted loss."""
-        steps = _compiled(self.padded[0].shape[1], examples.shape[1] - POSITIVE - 1, self.margin is not None)
-        tables = [values.numpy() for values in self.padded]
-        rate, rate_change = first_rate, (last_rate - first_rate) / len(examples)
-        constants = np.array([self.regularization, self.output_rate, self.margin or 0], np.float32)
-        loss = 0.0
-        for run, weights in weighed(examples, self.weighting):
-            by_negative = weights.T.contiguous().numpy()
-            loss += len(run) * steps(*tables, run.numpy(), by_negative, rate, rate_change, *constants)
-            rate += rate_change * len(run)
-        for values, padded in zip(self.parameters, self.padded, strict=True):
-            values.copy_(padded[..., : values.shape[-1]])
-        return loss / len(examples)
 
 
 @cache
-def _compiled(width: int, negatives: int, graded: bool) -> Callable[..., float]:
+def sgd_steps(
+    width: int, negatives: int, graded: bool, longest_step: np.float32, output_scale: np.float32
+) -> Callable[..., float]:
     """Compile for fixed sizes, so that the loops unroll into whole vector instructions."""
 
     @training_loop
@@ -94,7 +54,7 @@ def _compiled(width: int, negatives: int, graded: bool) -> Callable[..., float]:
             u, i = np.uint32(examples[row, USER]), np.uint32(examples[row, POSITIVE])
             positive_score = zero
             for f in range(width):
-                output[f] = one + _OUTPUT_SCALE * shift[f]
+                output[f] = one + output_scale * shift[f]
                 query[f] = user_factors[u, f] * output[f]
                 positive_score += query[f] * item_factors[i, f]
                 pull[f] = zero
@@ -116,10 +76,10 @@ def _compiled(width: int, negatives: int, graded: bool) -> Callable[..., float]:
             for n in range(negatives):
                 push[n] *= rate / (one + fast_exp(lead[n]))
                 total += push[n]
-            if total > _LONGEST_STEP:
+            if total > longest_step:
                 for n in range(negatives):
-                    push[n] *= _LONGEST_STEP / total
-                total = _LONGEST_STEP
+                    push[n] *= longest_step / total
+                total = longest_step
             decay = rate * regularization
             shared_decay = decay * np.float32(negatives)
 
@@ -134,7 +94,7 @@ def _compiled(width: int, negatives: int, graded: bool) -> Callable[..., float]:
             for f in range(width):
                 user = user_factors[u, f]
                 user_factors[u, f] = (one - shared_decay) * user + pull[f] * output[f]
-                shift[f] += output_rate * _OUTPUT_SCALE * (pull[f] * user - shared_decay * _OUTPUT_SCALE * shift[f])
+                shift[f] += output_rate * output_scale * (pull[f] * user - shared_decay * output_scale * shift[f])
 
         for f in range(width):
             output_shift[f] = shift[f]

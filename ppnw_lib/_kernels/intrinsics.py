@@ -1,7 +1,4 @@
-"""What the compiled loops need and numba has no word for. All of the library's LLVM code is here.
-
-numba's cache notices edits only to a loop's own file. After editing this one, delete the ``__pycache__`` folders.
-"""
+"""Prefetch and SIMD helpers for the numba kernels."""
 
 from typing import Any
 
@@ -18,9 +15,6 @@ LINE = 16
 TILE_USERS = 64 if "+avx512f" in get_host_cpu_features() else 16
 TILE_ITEMS = 6
 _ROW_FLAGS = ("reassoc", "contract", "nsz")
-
-#: ``njit`` for a training loop. No flag here assumes finite values: a diverged run must still show up as NaN.
-training_loop = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
 
 
 @intrinsic

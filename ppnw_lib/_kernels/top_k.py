@@ -1,7 +1,7 @@
 """The compiled cut to each row's k best, from a matrix of scores or straight from the vectors behind them.
 
 A list in the making is a heap with its worst entry at the root. Of equal scores the lower *key* wins: the column,
-plus ``_HELD_OUT`` for a test item. Both kernels are in one file, as numba's cache does not notice edits to another.
+plus ``_HELD_OUT`` for a test item.
 """
 
 import numpy as np
@@ -10,6 +10,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
+from ppnw_lib._kernels.compiling import compiled
 from ppnw_lib._kernels.intrinsics import TILE_ITEMS, TILE_USERS, lanes_at_least, multiply_tile
 
 EMPTY = -1
@@ -81,7 +82,7 @@ def _sort_heaps(best: np.ndarray, keys: np.ndarray) -> None:
             best[row, last], keys[row, last] = score, EMPTY if score == -np.inf else key & (_HELD_OUT - 1)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _fill_maxima(maxima: np.ndarray, scores: np.ndarray, eligible: np.ndarray) -> bool:
     """Take the eligible maxima of interleaved columns, and say whether every score is finite."""
     for row in range(len(scores)):
@@ -97,7 +98,7 @@ def _fill_maxima(maxima: np.ndarray, scores: np.ndarray, eligible: np.ndarray) -
     return True
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _fill_from_scores(
     best: np.ndarray,
     keys: np.ndarray,
@@ -135,7 +136,7 @@ def _holds(rows: _Rows, row: int, column: int) -> bool:
     return at < end and columns[at] == column
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _fill_from_products(
     best: np.ndarray, keys: np.ndarray, queries: np.ndarray, items: np.ndarray, hidden: _Rows, held_out: _Rows
 ) -> None:

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from ppnw_lib._kernels.compiling import compiled
+
 #: The duality gap proves each distance to within this share of the hull's radius. A smaller distance is 0.
 TOLERANCE = 1e-6
 # Keeps the Cholesky factor real when the support is nearly degenerate. Its root is below the tolerance.
@@ -44,7 +46,7 @@ class Hull(NamedTuple):
     by_member: np.ndarray
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST)
+@compiled(error_model="numpy", fastmath=_FAST)
 def hull_of(points: np.ndarray, members: np.ndarray) -> Hull:
     """The hull of the given rows of ``points``."""
     count, width = len(members), points.shape[1]
@@ -93,7 +95,7 @@ def hull_of(points: np.ndarray, members: np.ndarray) -> Hull:
     )
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST)
+@compiled(error_model="numpy", fastmath=_FAST)
 def distance_to(hull: Hull, point: np.ndarray, floor: float) -> float:
     """The distance from ``point`` to the hull or, once that is known to be under ``floor``, a bound under it."""
     centre, radius, vertices, squared_norms, gram, slot_of, holder, support, factor, query, by_vertex, by_member = hull
@@ -161,7 +163,7 @@ def distance_to(hull: Hull, point: np.ndarray, floor: float) -> float:
     return distance * radius
 
 
-@njit(cache=True, nogil=True, fastmath=_FAST)
+@compiled(fastmath=_FAST)
 def _load_row(
     vertices: np.ndarray, gram: np.ndarray, slot_of: np.ndarray, holder: np.ndarray, support: np.ndarray, vertex: int
 ) -> None:

@@ -1,17 +1,12 @@
 """Uniform draws of the items that a user does not have."""
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
 
-from ppnw_lib._kernels.intrinsics import prefetch
+from ppnw_lib._kernels.sampling import ORDER, POSITIVE, USER, fill_distinct, fill_examples
 from ppnw_lib.errors import DataError
 
-# The columns of a table of examples. The negatives follow the positive. ORDER is how many steps from the
-# user the positive was found: 1 for their own items, more only for HOP-Rec's walks.
-USER, ORDER, POSITIVE = 0, 1, 2
-# How many rows ahead a shuffled row's place is fetched into the cache.
-_LOOKAHEAD = 32
+__all__ = ["ORDER", "POSITIVE", "USER", "draw_distinct", "draw_examples", "positive_rows", "require_positives"]
 
 
 def require_positives(positives: csr_array) -> None:
@@ -34,83 +29,16 @@ def positive_rows(positives: csr_array) -> np.ndarray:
 def draw_examples(rows: np.ndarray, positives: csr_array, negatives: int, rng: np.random.Generator) -> np.ndarray:
     """Shuffle rows that are sorted by user, and add to each ``negatives`` items outside the user's positives."""
     examples = np.empty((len(rows), POSITIVE + 1 + negatives), np.int32)
-    _fill_examples(examples, rows, positives.indptr, positives.indices, positives.shape[1], _state(rng))
+    fill_examples(examples, rows, positives.indptr, positives.indices, positives.shape[1], _state(rng))
     return examples
 
 
 def draw_distinct(excluded: csr_array, count: int, rng: np.random.Generator) -> np.ndarray:
     """For each row, ``count`` different items that it does not hold; -1 pads a row that has too few."""
     drawn = np.full((excluded.shape[0], min(count, excluded.shape[1])), -1, np.int32)
-    _fill_distinct(drawn, excluded.indptr, excluded.indices, excluded.shape[1], _state(rng))
+    fill_distinct(drawn, excluded.indptr, excluded.indices, excluded.shape[1], _state(rng))
     return drawn
 
 
 def _state(rng: np.random.Generator) -> np.uint64:
     return rng.integers(2**64, dtype=np.uint64)
-
-
-@njit(inline="always")
-def _below(state: np.uint64, limit: int) -> tuple[np.uint64, np.uint32]:
-    """One step of SplitMix64, scaled to [0, limit). Several times faster than calling NumPy's generator."""
-    state += np.uint64(0x9E3779B97F4A7C15)
-    bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state, np.uint32(((bits >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
-
-
-@njit(inline="always")
-def _move(pool: np.ndarray, place: np.ndarray, item: int, target: int) -> None:
-    displaced, source = pool[target], place[item]
-    pool[target], pool[source] = item, displaced
-    place[item], place[displaced] = target, source
-
-
-@njit(inline="always")
-def _set_aside(pool: np.ndarray, place: np.ndarray, items: np.ndarray) -> int:
-    """Move ``items`` to the pool's end and count the rest, so that no draw is ever rejected."""
-    free = len(pool)
-    for item in items:
-        free -= 1
-        _move(pool, place, item, free)
-    return free
-
-
-@njit(cache=True, nogil=True)
-def _fill_examples(
-    examples: np.ndarray,
-    rows: np.ndarray,
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    n_items: int,
-    state: np.uint64,
-) -> None:
-    pool, place = np.arange(n_items, dtype=np.int32), np.arange(n_items, dtype=np.int32)
-    slots = np.empty(len(rows), np.uint32)
-    for row in range(len(rows)):
-        state, other = _below(state, row + 1)
-        slots[row] = slots[other]
-        slots[other] = row
-    user, free = -1, 0
-    for row, slot in enumerate(slots):
-        ahead = slots[min(row + _LOOKAHEAD, len(slots) - 1)] * examples.shape[1]
-        prefetch(examples, ahead)
-        prefetch(examples, ahead + examples.shape[1] - 1)
-        if rows[row, USER] != user:
-            user = rows[row, USER]
-            free = _set_aside(pool, place, indices[indptr[user] : indptr[user + 1]])
-        for column in range(POSITIVE + 1):
-            examples[slot, column] = rows[row, column]
-        for column in range(POSITIVE + 1, examples.shape[1]):
-            state, drawn = _below(state, free)
-            examples[slot, column] = pool[drawn]
-
-
-@njit(cache=True, nogil=True)
-def _fill_distinct(drawn: np.ndarray, indptr: np.ndarray, indices: np.ndarray, n_items: int, state: np.uint64) -> None:
-    pool, place = np.arange(n_items, dtype=np.int32), np.arange(n_items, dtype=np.int32)
-    for row in range(len(drawn)):
-        free = _set_aside(pool, place, indices[indptr[row] : indptr[row + 1]])
-        for column in range(min(drawn.shape[1], free)):
-            state, position = _below(state, free - column)
-            drawn[row, column] = pool[position]
-            _move(pool, place, pool[position], free - column - 1)

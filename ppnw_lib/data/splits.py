@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
+from ppnw_lib._kernels.sampling import later_repeats
 from ppnw_lib.data.ids import UNKNOWN
 from ppnw_lib.data.interactions import Interactions, require_interactions
 from ppnw_lib.errors import DataError, first_few
@@ -123,15 +123,5 @@ def place_from_end(data: Interactions, seed: int, *, by_time: bool) -> tuple[np.
         order = order[np.argsort(_times(data)[order], kind="stable")]
     order = order[data.positive[order]]
     place = np.zeros(len(data), np.int64)
-    place[order] = _later_repeats(data.user_idx[order], data.n_users)
+    place[order] = later_repeats(data.user_idx[order], data.n_users)
     return place, np.diff(data.positives.indptr)[data.user_idx]
-
-
-@njit(cache=True, nogil=True)
-def _later_repeats(users: np.ndarray, n_users: int) -> np.ndarray:
-    """How often each entry occurs again. A groupby would sort to find that."""
-    repeats, met = np.empty(len(users), np.int32), np.zeros(n_users, np.int32)
-    for at in range(len(users) - 1, -1, -1):
-        repeats[at] = met[users[at]]
-        met[users[at]] += 1
-    return repeats

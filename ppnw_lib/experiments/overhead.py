@@ -12,7 +12,7 @@ from ppnw_lib.data.sampling import positive_rows
 from ppnw_lib.experiments.cache import Cache
 from ppnw_lib.experiments.runs import OnSplit
 from ppnw_lib.models.neural import NeuralRecommender
-from ppnw_lib.training.examples import sampler_for, weighed
+from ppnw_lib.training.examples import sampler_for, weighted_batches
 from ppnw_lib.weights import Weighting
 
 
@@ -36,7 +36,7 @@ class Overhead(OnSplit):
         return {
             "epoch": _cpu_seconds(lambda: next(epochs)),
             "preparing": _cpu_seconds(lambda: weighting.fit(train)),
-            "weights": min(_cpu_seconds(lambda: deque(weighed(examples, weighting), 0)) for _ in range(3)),
+            "weights": min(_cpu_seconds(lambda: deque(weighted_batches(examples, weighting), 0)) for _ in range(3)),
         }
 
 

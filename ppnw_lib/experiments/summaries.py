@@ -9,7 +9,7 @@ from ppnw_lib.data.sampling import draw_examples, positive_rows
 from ppnw_lib.experiments.cache import Cache
 from ppnw_lib.experiments.jobs import Job, dataset
 from ppnw_lib.experiments.runs import paper_split
-from ppnw_lib.training.examples import weighed
+from ppnw_lib.training.examples import weighted_batches
 from ppnw_lib.weights import Novelty, Weighting
 
 
@@ -45,7 +45,7 @@ class WeightSummary(Job):
         train = paper_split(self.dataset).train
         examples = draw_examples(positive_rows(train.positives), train.positives, 1, np.random.default_rng(0))
         weighting = self.weighting.but().fit(train)
-        weights = torch.cat([run for _, run in weighed(torch.from_numpy(examples), weighting)]).numpy()
+        weights = torch.cat([run for _, run in weighted_batches(torch.from_numpy(examples), weighting)]).numpy()
         return {
             "gamma": getattr(weighting, "gamma_", None),
             "clipped_to_0": np.mean(weights == 0),

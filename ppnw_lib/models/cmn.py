@@ -10,9 +10,8 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from ppnw_lib._kernels.attention import Group, Reader, pair_reader
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.models.neighbourhoods import Neighbourhoods
+from ppnw_lib.models.neighbourhoods import Group, Neighbourhoods, Reader, pair_reader
 from ppnw_lib.models.warm import WarmNetwork, WarmStarted
 from ppnw_lib.settings import Bound, Count, Positive
 from ppnw_lib.training.devices import is_host
@@ -42,6 +41,7 @@ class CMN(WarmStarted):
 
     - It begins with the scores of ``start``: m and e are the GMF's, not half of them, and two hidden units carry
       the GMF's score while the others begin with an h of 0. So a few epochs do, where the paper takes 30.
+      With ``start=None`` it trains from scratch, and needs more epochs and a higher learning rate.
     - In training, u is left out of the item's users, where it would give the label away. Scoring leaves nobody
       out, which differs only for items that the user already has.
     - In training, an item with more than ``neighbours`` users shows a fresh sample of that many at each step.

@@ -26,6 +26,7 @@ class NeuMF(WarmStarted):
     - It is trained pairwise, as in the PPNW paper, so the score has no sigmoid and no output bias.
     - They pre-train the two branches apart. Here the GMF branch starts as the fitted GMF, the perceptron's
       embeddings start with a copy of its factors, and then everything trains together.
+      With ``start=None`` it trains from scratch, and needs more epochs.
     - Both branches have an L2 penalty, batches are large, and the learning rate falls linearly.
 
     Parameters

@@ -11,14 +11,13 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from ppnw_lib._kernels.fused import FusedLoop, can_fuse
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.sampling import positive_rows
 from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Count, NonNegative, Positive, Whole
 from ppnw_lib.training.devices import one_thread, resolve_device, seeded
 from ppnw_lib.training.examples import sampler_for
-from ppnw_lib.training.loop import TorchLoop
+from ppnw_lib.training.loop import FusedLoop, TorchLoop, can_fuse
 from ppnw_lib.training.losses import BPR, Loss
 from ppnw_lib.training.network import DotProduct, Network
 from ppnw_lib.weights import Weighting
@@ -46,7 +45,7 @@ class NeuralRecommender(Recommender):
     batch_size
         Positives in a step, each with its negatives. The compiled path does not use it.
     device
-        ``"auto"`` is CUDA if there is one. It is not saved: set it on a loaded model before its first use.
+        ``"auto"`` is CUDA if torch can use it. It is not saved: set it on a loaded model before its first use.
     """
 
     epochs: Count = 30
@@ -77,7 +76,10 @@ class NeuralRecommender(Recommender):
         return rows
 
     def fit_by_epoch(self, train: Interactions) -> Iterator[float]:
-        """``fit``, yielding each epoch's mean loss. The model can be evaluated between epochs."""
+        """``fit``, yielding each epoch's mean loss.
+
+        The model can be evaluated and saved between epochs. Leaving the loop early keeps it as trained so far.
+        """
         with self._fitting(train):
             yield from self._epochs(train)
 

@@ -1,7 +1,9 @@
 """Where torch runs, and on how many threads."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
@@ -10,9 +12,9 @@ _HOST_TYPES = ("cpu",)
 
 
 def resolve_device(name: str) -> torch.device:
-    """``"auto"`` is CUDA if there is one, and otherwise the CPU."""
+    """``"auto"`` is CUDA if torch can use it, and otherwise the CPU."""
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if torch.cuda.is_available() and _cuda_works() else "cpu"
     kind, _, number = name.partition(":")
     if kind not in ("cpu", "cuda") or not (number or "0").isdigit():
         raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N'; got {name!r}.")
@@ -22,6 +24,18 @@ def resolve_device(name: str) -> torch.device:
             "Use device='auto' or 'cpu', or install a CUDA build of torch."
         )
     return torch.device(name)
+
+
+@cache
+def _cuda_works() -> bool:
+    """torch calls a card available even if it has no kernels for it, so try one."""
+    try:
+        torch.ones(2, device="cuda").sum().item()
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0]
+        warnings.warn(f"Running on the CPU, because this build of torch cannot use the GPU: {cause}", stacklevel=3)
+        return False
+    return True
 
 
 def is_host(device: torch.device) -> bool:

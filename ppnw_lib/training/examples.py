@@ -64,11 +64,11 @@ def uniform(count: int, rng: np.random.Generator, device: torch.device) -> Tenso
     return torch.rand(count, dtype=torch.float64, device=device)
 
 
-def weighed(examples: Tensor, weighting: Weighting | None) -> Iterator[tuple[Tensor, Tensor]]:
-    """Yield runs of examples, each with the weights (n, m) of its triples."""
-    for run in examples.split(_HOST_RUN if is_host(examples.device) else _DEVICE_RUN):
-        negatives = run[:, POSITIVE + 1 :]
+def weighted_batches(examples: Tensor, weighting: Weighting | None) -> Iterator[tuple[Tensor, Tensor]]:
+    """Yield the examples in large batches, each with the weights (n, m) of its triples."""
+    for batch in examples.split(_HOST_RUN if is_host(examples.device) else _DEVICE_RUN):
+        negatives = batch[:, POSITIVE + 1 :]
         if weighting is None:
-            yield run, torch.ones(negatives.shape, device=run.device)
+            yield batch, torch.ones(negatives.shape, device=batch.device)
         else:
-            yield run, weighting(run[:, USER], run[:, POSITIVE], negatives).float()
+            yield batch, weighting(batch[:, USER], batch[:, POSITIVE], negatives).float()

@@ -1,12 +1,16 @@
-"""The reference training loop: any network, any loss and any weighting, on the CPU or CUDA."""
+"""The two training loops: torch for any network, loss and device, and compiled SGD for the common CPU case."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from ppnw_lib._kernels.fused import sgd_steps
+from ppnw_lib._kernels.intrinsics import LINE
 from ppnw_lib.data.sampling import POSITIVE, USER
-from ppnw_lib.training.examples import weighed
-from ppnw_lib.training.losses import LossFunction
-from ppnw_lib.training.network import Network
+from ppnw_lib.training.devices import is_host
+from ppnw_lib.training.examples import weighted_batches
+from ppnw_lib.training.losses import BPR, GradedBPR, Loss, LossFunction
+from ppnw_lib.training.network import DotProduct, Network
 from ppnw_lib.weights import Weighting
 
 # Plain SGD overshoots and diverges on a heavily weighted example, so the learning rate times an example's
@@ -34,7 +38,7 @@ class TorchLoop:
 
     def epoch(self, examples: Tensor, first_rate: float, last_rate: float) -> float:
         """One pass, with the learning rate falling linearly. Returns the mean weighted loss of a triple."""
-        weights = torch.cat([run_weights for _, run_weights in weighed(examples, self.weighting)])
+        weights = torch.cat([batch_weights for _, batch_weights in weighted_batches(examples, self.weighting)])
         total = torch.zeros((), device=examples.device)
         self.network.train()
         for start in range(0, len(examples), self.batch_size):
@@ -58,3 +62,43 @@ class TorchLoop:
         (loss + penalty).backward()
         self.optimizer.step()
         return loss.detach()
+
+
+def can_fuse(network: Network, loss: Loss, device: torch.device) -> bool:
+    return is_host(device) and type(network) is DotProduct and type(loss) in (BPR, GradedBPR)
+
+
+class FusedLoop:
+    """What ``TorchLoop`` computes with ``optimizer="sgd"`` and ``batch_size=1``, compiled.
+
+    Only an item drawn twice in one step differs: it is updated twice in turn, not once by the sum.
+    """
+
+    def __init__(self, network: Network, loss: Loss, weighting: Weighting | None, *, regularization: float) -> None:
+        self.weighting, self.regularization = weighting, regularization
+        self.parameters = [parameter.detach() for parameter in network.parameters()]
+        # Rows are padded to whole cache lines with zeros, which stay zero.
+        self.padded = [torch.nn.functional.pad(values, (0, -values.shape[-1] % LINE)) for values in self.parameters]
+        self.output_rate = float(network.get_parameter("output_shift").requires_grad)
+        self.margin = loss.margin if isinstance(loss, GradedBPR) else None
+
+    def epoch(self, examples: Tensor, first_rate: float, last_rate: float) -> float:
+        """One pass, with the learning rate falling linearly. Returns an estimate of the mean weighted loss."""
+        steps = sgd_steps(
+            width=self.padded[0].shape[1],
+            negatives=examples.shape[1] - POSITIVE - 1,
+            graded=self.margin is not None,
+            longest_step=np.float32(LONGEST_SGD_STEP),
+            output_scale=np.float32(DotProduct.OUTPUT_SCALE),
+        )
+        tables = [values.numpy() for values in self.padded]
+        rate, rate_change = first_rate, (last_rate - first_rate) / len(examples)
+        constants = np.array([self.regularization, self.output_rate, self.margin or 0], np.float32)
+        loss = 0.0
+        for batch, weights in weighted_batches(examples, self.weighting):
+            by_negative = weights.T.contiguous().numpy()
+            loss += len(batch) * steps(*tables, batch.numpy(), by_negative, rate, rate_change, *constants)
+            rate += rate_change * len(batch)
+        for values, padded in zip(self.parameters, self.padded, strict=True):
+            values.copy_(padded[..., : values.shape[-1]])
+        return loss / len(examples)

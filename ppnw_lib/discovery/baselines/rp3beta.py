@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from ppnw_lib._kernels.neighbours import dense_product, largest_by_row
+from ppnw_lib._kernels.neighbours import dense_product
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.discovery.baselines.baseline import Baseline
+from ppnw_lib.neighbours import largest_by_row
 from ppnw_lib.settings import Count, NonNegative
 
 
