@@ -101,3 +101,43 @@ def test_a_start_cannot_have_an_objective_of_its_own(kind, name, value):
     with pytest.raises(ValueError, match=f"Give {name} to {kind.__name__}"):
         kind(start=start)
     assert kind(start=start, **{name: value}).start_settings().spec()[name] == start.spec()[name]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"start": ppnw.GMF(factors=50)},
+        {"start": ppnw.GMF(weighting=None), "weighting": ppnw.PPNW()},
+        {"start": ppnw.GMF(seed=0).but(epochs=2), "seed": 1},
+        {"start": ppnw.GMF(loss=ppnw.BPR()), "loss": ppnw.AllRank()},
+        {"start": ppnw.GMF(loss=ppnw.AllRank(beta=0.2)), "loss": ppnw.AllRank(beta=0.9)},
+        {"start": ppnw.GMF(loss=ppnw.AllRank(beta=0)), "loss": ppnw.AllRank(beta=0.9)},
+    ],
+)
+def test_a_value_given_to_the_start_is_never_overridden_even_if_it_is_the_default(settings):
+    with pytest.raises(ValueError, match="but the start has"):
+        ppnw.NeuMF(**settings)
+
+
+def test_the_start_follows_the_model_in_what_was_left_unset():
+    model = ppnw.NeuMF(start=ppnw.GMF(loss=ppnw.AllRank(), device="cpu"), loss=ppnw.AllRank(beta=0.9), device="cuda")
+    start = model.but(seed=3).start_settings()
+    assert (start.factors, start.loss.beta, start.seed, start.device) == (32, 0.9, 3, "cpu")
+
+
+def test_a_start_that_is_fitted_on_the_same_data_is_not_trained_again(planted, monkeypatch, tmp_path):
+    model = ppnw.NeuMF(start=ppnw.GMF(epochs=2), weighting=ppnw.PPNW(), device="cpu", progress=False)
+    expected, start = model.fit(planted.train).recommend(), model.start_settings().fit(planted.train)
+    monkeypatch.setattr(ppnw.GMF, "_fit", None)
+    model.but(start=start).fit(planted.train).save(tmp_path / "model.npz")
+    assert ppnw.load(tmp_path / "model.npz").recommend().equals(expected)
+    with pytest.raises(ValueError, match="Give weighting"):
+        model.but(start=start, weighting=None)
+
+
+@pytest.mark.parametrize(("kind", "epochs"), [(ppnw.NeuMF, 40), (ppnw.CMN, 3), (ppnw.NGCF, 30)])
+def test_without_a_start_a_model_learns_from_scratch(kind, epochs, planted, monkeypatch, tmp_path):
+    monkeypatch.setattr(ppnw.GMF, "_fit", None)
+    model = kind(start=None, epochs=epochs, learning_rate=0.01, progress=False).fit(planted.train)
+    model.save(tmp_path / "model.npz")
+    assert ppnw.evaluate({"model": ppnw.load(tmp_path / "model.npz")}, planted, k=3)["hr"].item() > 0.9

@@ -101,3 +101,10 @@ def test_a_fitted_base_is_reused_and_left_alone(base):
     assert base.train is reranker.train
     base.fit(other)
     pd.testing.assert_frame_equal(reranker.recommend(), lists)
+
+
+def test_five_d_changes_variant_without_a_refit(planted):
+    fitted = ppnw.FiveD(ppnw.GMF(epochs=2, progress=False)).fit(planted.train)
+    refitted = ppnw.FiveD(fitted.model_, variant="rr_acc").fit(planted.train)
+    assert fitted.with_variant("rr_acc").recommend().equals(refitted.recommend())
+    assert not fitted.recommend().equals(refitted.recommend())

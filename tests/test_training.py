@@ -142,6 +142,31 @@ def test_divergence_stops_training_and_leaves_no_model(planted, settings):
         model.recommend()
 
 
+def test_stopping_early_keeps_the_model_as_it_was_after_that_epoch(planted, tmp_path):
+    model = ppnw.GMF(progress=False)
+    for epoch, _ in enumerate(model.fit_by_epoch(planted.train), start=1):
+        lists = model.recommend()
+        if epoch == 3:
+            break
+    model.save(tmp_path / "model.npz")
+    assert len(model.losses_) == 3
+    pd.testing.assert_frame_equal(ppnw.load(tmp_path / "model.npz").recommend(), lists)
+
+
+def test_auto_falls_back_to_the_cpu_on_a_card_that_torch_cannot_use(planted, monkeypatch):
+    def without_kernels(*size, device=None, ones=torch.ones):
+        if device == "cuda":
+            raise RuntimeError("CUDA error: no kernel image is available\nCompile with ...")
+        return ones(*size, device=device)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", without_kernels)
+    monkeypatch.setattr(devices, "_cuda_works", devices._cuda_works.__wrapped__)
+    with pytest.warns(UserWarning, match="Running on the CPU.*no kernel image is available$"):
+        model = ppnw.GMF(epochs=1, progress=False).fit(planted.train)
+    assert model.network.item_factors.is_cpu
+
+
 def test_very_large_weights_do_not_derail_sgd(sample_split):
     model = ppnw.GMF(epochs=3, weighting=ppnw.PPNW(alpha=1, gamma=100), device="cpu", progress=False)
     model.fit(sample_split.train)

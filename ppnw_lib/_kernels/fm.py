@@ -1,10 +1,11 @@
 """One epoch of SGD for the factorisation machine."""
 
 import numpy as np
-from numba import njit
+
+from ppnw_lib._kernels.compiling import compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def fm_epoch(
     linear: np.ndarray,
     factors: np.ndarray,

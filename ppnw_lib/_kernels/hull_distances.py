@@ -1,13 +1,13 @@
 """Loops that run the hull solver over many users and items."""
 
 import numpy as np
-from numba import njit
 
+from ppnw_lib._kernels.compiling import compiled
 from ppnw_lib._kernels.top_k import EMPTY
 from ppnw_lib._kernels.wolfe import distance_to, hull_of
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def hull_distances(
     points: np.ndarray,
     vertices: np.ndarray,
@@ -28,7 +28,7 @@ def hull_distances(
     return distances
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def refine_top_k(
     utilities: np.ndarray,
     relevance: np.ndarray,

@@ -1,13 +1,14 @@
 """Mean Jaccard distances between items' attribute sets and those of a history."""
 
 import numpy as np
-from numba import njit
+
+from ppnw_lib._kernels.compiling import compiled
 
 # A history is padded to whole vector instructions.
 _LANES = 16
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+@compiled(error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 def fill_jaccard_distances(
     distances: np.ndarray,
     n_features: int,

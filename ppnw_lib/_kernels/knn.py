@@ -1,8 +1,9 @@
 """KNN's sums over each item's most similar raters, one user at a time."""
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
+
+from ppnw_lib._kernels.compiling import compiled
 
 
 def neighbour_offsets(
@@ -16,7 +17,7 @@ def neighbour_offsets(
     return offsets
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _fill(
     offsets: np.ndarray,
     users: np.ndarray,

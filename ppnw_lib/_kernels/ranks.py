@@ -1,7 +1,8 @@
 """Ranks with ties averaged."""
 
 import numpy as np
-from numba import njit
+
+from ppnw_lib._kernels.compiling import compiled
 
 
 def average_ranks(values: np.ndarray) -> np.ndarray:
@@ -13,7 +14,7 @@ def average_ranks(values: np.ndarray) -> np.ndarray:
     return _ranks(values, np.argsort(values, axis=1))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _ranks(values: np.ndarray, order: np.ndarray) -> np.ndarray:
     ranks, width = np.empty(values.shape), values.shape[1]
     for row in range(len(values)):

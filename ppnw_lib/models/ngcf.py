@@ -46,7 +46,7 @@ class NGCF(WarmStarted):
     factors: Count = 64
     layers: Count = 3
     dropout: _DropoutShare = 0.1
-    start: GMF = field(default_factory=lambda: GMF(epochs=100))
+    start: GMF | None = field(default_factory=lambda: GMF(epochs=100))
     epochs: Count = 20
     learning_rate: Positive | None = 0.005
     batch_size: Count = 65_536
