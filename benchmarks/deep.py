@@ -11,7 +11,7 @@ from benchmarks.peers import PYTHONS, ask
 from benchmarks.results import Measure
 from benchmarks.timing import seconds
 from benchmarks.training import QUIET
-from ppnw_lib.experiments.runs import paper_split
+from ppnw_lib.experiments.datasets import paper_split
 
 _RECBOLE_BATCH = 2048
 

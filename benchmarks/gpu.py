@@ -18,7 +18,7 @@ import torch
 import ppnw_lib as ppnw
 from ppnw_lib.data.datasets import SAMPLE
 from ppnw_lib.experiments import paper
-from ppnw_lib.experiments.runs import paper_split
+from ppnw_lib.experiments.datasets import paper_split
 from ppnw_lib.models.neural import NeuralRecommender
 from ppnw_lib.models.warm import WarmStarted
 from ppnw_lib.training.devices import resolve_device

@@ -13,7 +13,7 @@ from benchmarks.peers import ask
 from benchmarks.results import Measure
 from benchmarks.timing import seconds
 from ppnw_lib.evaluation import Protocol
-from ppnw_lib.experiments.runs import paper_split
+from ppnw_lib.experiments.datasets import paper_split
 from ppnw_lib.metrics import per_user
 
 FACTORS = 64

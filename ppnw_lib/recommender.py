@@ -1,11 +1,10 @@
 """The one interface of every model and re-ranker: ids in, frames out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, Self, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -257,16 +256,11 @@ def load(path: PathLike) -> Recommender:
 
 Model = TypeVar("Model", bound=Recommender)
 
-#: Stored runs put their cache here, so that runs which share a part train it once.
-part_fitter: ContextVar[Callable[[Any, Interactions], Any]] = ContextVar(
-    "part_fitter", default=lambda model, train: model.but().fit(train)
-)
-
 
 def fit_part(model: Model, train: Interactions) -> Model:
     """``model`` as fitted on ``train``, training a copy only if it is not already. ``model`` is left alone."""
     if not model.is_fitted_on(train):
-        return part_fitter.get()(model, train)
+        return model.but().fit(train)
     # A copy that shares the arrays, so that refitting the original later does not change this one.
     twin = model.but()
     vars(twin).update(vars(model))

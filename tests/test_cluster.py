@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from distributed import LocalCluster
+from helpers import frame_of
 
 import ppnw_lib as ppnw
 from ppnw_lib.data import datasets
@@ -16,7 +17,7 @@ from ppnw_lib.data.sources import Source
 from ppnw_lib.experiments import cluster
 from ppnw_lib.experiments.cluster import ClusterError
 from ppnw_lib.experiments.folders import Folders
-from ppnw_lib.experiments.jobs import Job
+from ppnw_lib.experiments.records import read_records
 from ppnw_lib.experiments.runner.errors import RunError
 from ppnw_lib.experiments.runner.plan import check_cluster
 from ppnw_lib.experiments.runs import Run
@@ -77,6 +78,11 @@ def raw_file(tmp_path, monkeypatch):
     return source
 
 
+def records(study, runs):
+    study.results(dict(enumerate(runs)))
+    return read_records(study.folder / "records.jsonl")
+
+
 def without_times(records):
     return [{name: value for name, value in record.items() if "seconds" not in name} for record in records]
 
@@ -95,63 +101,58 @@ def test_a_cluster_gives_the_records_of_a_local_run_though_a_worker_is_killed(
     workers = [start_worker(), start_worker()]
     with monkeypatch.context() as patched:
         patched.delenv("PPNW_SCHEDULER")
-        local = Study("local", replace(folders, cache=tmp_path / "local")).records(RUNS)
+        local = records(Study("local", replace(folders, cache=tmp_path / "local")), RUNS)
     scheduler.wait_for_workers(2, timeout=120)
-    *remote, retried = Study("remote", folders).records([*RUNS, KillsItsFirstWorker(**RUNS[2].settings())])
+    *remote, retried = records(Study("remote", folders), [*RUNS, KillsItsFirstWorker(**RUNS[2].settings())])
     assert without_times(remote) == without_times(local)
     assert retried["result"] == local[2]["result"]
     assert sorted(worker.poll() is None for worker in workers) == [False, True]
-    assert all(any(home.rglob("model-*.npz")) for home in tmp_path.glob("worker-*"))
-    assert {path.name.partition("-")[0] for path in folders.cache.rglob("*.npz")} == {"record"}
+    assert all(any(home.rglob("model-*")) for home in tmp_path.glob("worker-*"))
+    assert {path.name.partition("-")[0] for path in folders.cache.iterdir()} == {"record"}
 
     # The records came back into the resume cache, so neither the cluster nor training is needed again.
     monkeypatch.setattr(cluster, "cluster_records", None)
-    assert Study("resumed", folders).records(RUNS) == remote
+    assert records(Study("resumed", folders), RUNS) == remote
 
 
 def test_a_late_worker_gets_the_raw_files_and_its_faults_end_the_run(
     folders, scheduler, start_worker, raw_file, monkeypatch
 ):
-    class Looks(Job):
-        def compute(self, cache):
-            return {
-                "pid": os.getpid(),
-                "files": {path.name: path.read_text() for path in raw_file.path.parent.iterdir()},
-            }
+    def looks(dataset):
+        return {"pid": os.getpid(), "files": {path.name: path.read_text() for path in raw_file.path.parent.iterdir()}}
 
-    class Fails(Job):
-        def compute(self, cache):
-            raise ppnw.DataError("no good")
+    def fails(dataset):
+        raise ppnw.DataError("no good")
 
-    class KillsEveryWorker(Job):
-        def compute(self, cache):
-            os.kill(os.getpid(), 9)
+    def kills_every_worker(dataset):
+        os.kill(os.getpid(), 9)
 
+    grid = {0: {"dataset": SAMPLE}}
     with scheduler.get_client() as client:
         cluster._send_raw_files(client, SAMPLE)
     monkeypatch.setattr(cluster, "_RawFiles", None)  # Sending them again would now fail.
     worker, study = start_worker(), Study("a", folders)
-    assert study.records([Looks(dataset=SAMPLE)])[0]["result"] == {"pid": worker.pid, "files": {"needed.dat": "rows"}}
+    assert study.map(looks, grid)[0] == {"pid": worker.pid, "files": {"needed.dat": "rows"}, "data": "bundled sample"}
 
     with pytest.raises(ppnw.DataError, match="no good"):
-        study.records([Fails(dataset=SAMPLE)])
+        study.map(fails, grid)
     with monkeypatch.context() as patched:
-        patched.setattr(cluster, "code_version", lambda: "edited")
+        patched.setattr(cluster, "library_digest", lambda: "edited")
         with pytest.raises(ClusterError, match=r"tcp://127\.0\.0\.1:\d+ runs .* this run has edited"):
-            study.records(RUNS)
+            records(study, RUNS)
     with monkeypatch.context() as patched:
-        # pytest puts this module on the client's path alone, so it stands for a package that the worker lacks.
-        patched.setattr(cluster, "_check_worker", without_times)
+        # pytest puts the helpers on the client's path alone, so they stand for a package that the worker lacks.
+        patched.setattr(cluster, "_check_worker", frame_of)
         with pytest.raises(ClusterError, match=r"cannot load this version of PPNW .*No module named"):
-            study.records(RUNS)
+            records(study, RUNS)
     with monkeypatch.context() as patched:
-        patched.setattr(cluster, "dataset", lambda name: ppnw.leave_one_out(ppnw.load_dataset(name)).train)
+        patched.setattr(cluster, "load", lambda name: ppnw.leave_one_out(ppnw.load_dataset(name)).train)
         with pytest.raises(ClusterError, match="another copy of movielens-small"):
-            study.records(RUNS[:1])
+            records(study, RUNS[:1])
     scheduler.scheduler.allowed_failures = 0
     with pytest.raises(ClusterError, match="killed each worker"):
-        study.records([KillsEveryWorker(dataset=SAMPLE)])
-    assert not any(folders.cache.rglob("*.npz"))
+        study.map(kills_every_worker, grid)
+    assert len(list(folders.cache.iterdir())) == 1
 
 
 def test_a_worker_with_several_threads_is_refused(monkeypatch):

@@ -8,8 +8,9 @@ import pytest
 
 import ppnw_lib as ppnw
 from ppnw_lib.experiments.cache import Cache
+from ppnw_lib.experiments.calls import Call
+from ppnw_lib.experiments.records import read_records
 from ppnw_lib.experiments.runs import Run
-from ppnw_lib.experiments.study import read_records
 from ppnw_lib.experiments.tables.published import published
 from ppnw_lib.experiments.tables.results import LABELS, PAPER_METRICS
 
@@ -38,8 +39,7 @@ def test_committed_records_can_be_retrained(tmp_path, seed):
     run = Run(dataset="movielens-small", model=ppnw.GMF(weighting=ppnw.PPNW()), baseline=ppnw.GMF()).reseeded(seed)
     records = read_records(ROOT / "data" / "results" / "03_training.jsonl")
     (committed,) = (record for record in records if record["spec"] == run.spec())
-    fresh = run.record(Cache(tmp_path))
-    assert fresh["data_fingerprint"] == committed["data_fingerprint"]
+    fresh = Call(Run, run.settings()).compute(Cache(tmp_path))
     for metric in ("hr", "ndcg", "long_tail"):
         assert fresh["result"][metric] == pytest.approx(committed["result"][metric], abs=0.01)
 

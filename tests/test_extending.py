@@ -52,8 +52,8 @@ def test_the_dataset_and_a_model_from_a_cell_make_a_run(page, planted, tmp_path,
     monkeypatch.setenv("PPNW_DATA", str(tmp_path))
     assert page["SHOP"].path.exists(), "it would be downloaded"
     monkeypatch.setitem(LOADERS, "shop", page["load_shop"])
-    record = Run(dataset="shop", model=page["CoOccurrence"](), sampled_negatives=50).record(Cache(tmp_path / "cache"))
-    assert record["result"]["hr"] > 0.9
+    run = Run(dataset="shop", model=page["CoOccurrence"](), sampled_negatives=50)
+    assert run.compute(Cache(tmp_path / "cache"))["hr"] > 0.9
 
 
 def test_the_weights_fit_a_loop_of_your_own():

@@ -36,7 +36,7 @@ def checkout(tmp_path, monkeypatch):
     (tmp_path / "run_all.sh").touch()
     monkeypatch.chdir(tmp_path)
     # The runner sets these for its kernels; recording them here puts them back afterwards.
-    for name in ("PPNW_OUTPUT", "PPNW_CACHE", "PPNW_JOBS", "PPNW_SCHEDULER", "TQDM_DISABLE"):
+    for name in ("PPNW_OUTPUT", "PPNW_CACHE", "PPNW_RECHECK", "PPNW_JOBS", "PPNW_SCHEDULER", "TQDM_DISABLE"):
         monkeypatch.setenv(name, "")
         monkeypatch.delenv(name)
     return tmp_path
@@ -178,13 +178,13 @@ def test_a_killed_run_leaves_no_worker_and_resumes_without_repeating_a_run(check
     add_notebook(checkout, "01_trains", TRAINS, "import os, time\nwhile os.path.exists('hold'): time.sleep(0.1)")
     (checkout / "notebooks" / "hold").touch()
     process = subprocess.Popen([sys.executable, "-m", "ppnw_lib.experiments.runner.main", "--jobs", "2"])
-    wait_until(lambda: (checkout / "output/full/01_trains/progress.log").exists() or process.poll() is not None)
+    wait_until(lambda: any(checkout.glob("output/cache/record-*")) or process.poll() is not None)
     descendants = psutil.Process(process.pid).children(recursive=True)
     process.kill()
     process.wait()
     assert len(descendants) >= 3
     wait_until(lambda: all(map(is_gone, descendants)))
-    finished = {path: path.stat().st_mtime_ns for path in checkout.glob("output/cache/*/record-*.npz")}
+    finished = {path: path.stat().st_mtime_ns for path in checkout.glob("output/cache/record-*")}
     assert finished
     assert not (checkout / "figures").exists()
 

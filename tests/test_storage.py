@@ -11,7 +11,7 @@ from helpers import Fixed, interactions_of
 
 import ppnw_lib as ppnw
 from ppnw_lib import storage
-from ppnw_lib.experiments.study import read_records
+from ppnw_lib.experiments.records import read_records
 from ppnw_lib.settings import Settings
 from ppnw_lib.unexpectedness.baselines.spr import PopularNegatives
 

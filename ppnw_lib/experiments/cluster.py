@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,12 +10,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from distributed import Client, Future, KilledWorker, Worker, WorkerPlugin, get_worker
-from joblib import Parallel, ParallelBackendBase, delayed
+from distributed import Client, KilledWorker, Worker, WorkerPlugin, as_completed, get_worker
 
-from ppnw_lib.experiments.cache import Cache, code_version
+from ppnw_lib.experiments.cache import Cache
+from ppnw_lib.experiments.calls import Call, Record
+from ppnw_lib.experiments.datasets import load
 from ppnw_lib.experiments.inputs import load_inputs
-from ppnw_lib.experiments.jobs import Job, Record, dataset
+from ppnw_lib.experiments.library_code import library_digest
 from ppnw_lib.files import atomic_path
 
 CONNECT_SECONDS = 5
@@ -50,7 +51,7 @@ def connect(address: str) -> Iterator[Client]:
             client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
         except TimeoutError:
             raise ClusterError(f"No worker joined the scheduler at {address} in {FIRST_WORKER_SECONDS} s.") from None
-        for worker, fault in client.run(_check_worker, code_version(), on_error="return").items():
+        for worker, fault in client.run(_check_worker, library_digest(), on_error="return").items():
             if isinstance(fault, ClusterError):
                 raise fault
             if fault and not isinstance(fault, OSError):  # One that has just died is only left out.
@@ -58,46 +59,24 @@ def connect(address: str) -> Iterator[Client]:
         yield client
 
 
-def cluster_records(address: str, jobs: dict[int, Job], cache: Cache) -> Iterator[tuple[int, Record]]:
-    """Yield each job's number and record as it finishes, having kept the record in ``cache``."""
+def cluster_records(address: str, calls: Sequence[Call]) -> Iterator[tuple[Call, Record]]:
+    """Yield each call with its record as it finishes."""
     with connect(address) as client:
-        fingerprints = {name: dataset(name).fingerprint for name in {job.dataset for job in jobs.values()}}
-        for name in fingerprints:
+        for name in {call.dataset for call in calls}:
             _send_raw_files(client, name)
-        # Every job is handed over at once, so that workers which join later find work.
-        parallel = Parallel(-1, _Backend(client), batch_size=1, pre_dispatch="all", return_as="generator_unordered")
-        calls = (delayed(_run)(number, job, code_version(), fingerprints[job.dataset]) for number, job in jobs.items())
-        for number, record in parallel(calls):
-            jobs[number].keep(record, cache)
-            yield number, record
-
-
-class _Backend(ParallelBackendBase):
-    """joblib's own Dask back end hangs when Dask gives up on a job, and with one worker it runs the jobs here."""
-
-    supports_retrieve_callback = True
-
-    def __init__(self, client: Client) -> None:
-        super().__init__()
-        self._client = client
-
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return 2  # The scheduler decides how many run at once; any number but 1 makes joblib ask it.
-
-    def submit(self, func: Callable[[], Any], callback: Callable[[Future], None]) -> Future:
-        future = self._client.submit(func, pure=False)
-        future.add_done_callback(callback)
-        return future
-
-    def retrieve_result_callback(self, future: Future) -> Any:
+        # Every call is handed over at once, so that workers which join later find work.
+        waiting = {
+            client.submit(_run, call.packed(), library_digest(), load(call.dataset).fingerprint, pure=False): call
+            for call in calls
+        }
         try:
-            return future.result()
+            for future, record in as_completed(waiting, loop=client.loop, with_results=True):
+                future.release()  # Or Dask would compute it again when its worker leaves.
+                yield waiting[future], record
         except KilledWorker:
             raise ClusterError("One job killed each worker that tried it, perhaps for lack of memory.") from None
         except CancelledError:
             raise ClusterError("The scheduler went away. Finished runs are kept.") from None
-        finally:
-            future.release()  # Or Dask would compute it again when its worker leaves.
 
 
 @dataclass
@@ -127,9 +106,9 @@ def _send_raw_files(client: Client, name: str) -> None:
 
 
 def _check_worker(version: str, dask_worker: Worker) -> None:
-    if code_version() != version:
+    if library_digest() != version:
         raise ClusterError(
-            f"Worker {dask_worker.address} runs PPNW's code version {code_version()}, and this run has {version}. "
+            f"Worker {dask_worker.address} runs PPNW's code version {library_digest()}, and this run has {version}. "
             "Install the same code there, and restart the worker."
         )
     # torch's seed and the thread limits belong to the process, so two jobs in one would not repeat.
@@ -140,9 +119,10 @@ def _check_worker(version: str, dask_worker: Worker) -> None:
         )
 
 
-def _run(number: int, job: Job, version: str, fingerprint: str) -> tuple[int, Record]:
+def _run(packed: bytes, version: str, fingerprint: str) -> Record:
     worker = get_worker()
     _check_worker(version, worker)  # It may have joined since the run began.
-    if dataset(job.dataset).fingerprint != fingerprint:
-        raise ClusterError(f"Worker {worker.address} has loaded another copy of {job.dataset}. Restart the worker.")
-    return number, job.record(Cache(Path(worker.local_directory, "cache")))
+    call = Call.unpacked(packed)
+    if load(call.dataset).fingerprint != fingerprint:
+        raise ClusterError(f"Worker {worker.address} has loaded another copy of {call.dataset}. Restart the worker.")
+    return call.compute(Cache(Path(worker.local_directory, "cache")))

@@ -15,6 +15,8 @@ class Folders:
     cache: Path
     #: True under the runner, which never reads the committed records.
     regenerating: bool
+    #: True under ``--recheck``, which reads them after all, to compare them with a retrained sample.
+    rechecking: bool = False
 
     @classmethod
     def find(cls) -> "Folders":
@@ -30,11 +32,13 @@ class Folders:
             Path(output or root / "output/interactive"),
             Path(cache or root / "output/cache"),
             bool(output),
+            bool(os.environ.get("PPNW_RECHECK")),
         )
 
     def environment(self) -> dict[str, str]:
         """What makes ``find`` return these folders in another process."""
-        return {"PPNW_OUTPUT": str(self.output), "PPNW_CACHE": str(self.cache)}
+        recheck = "1" if self.rechecking else ""
+        return {"PPNW_OUTPUT": str(self.output), "PPNW_CACHE": str(self.cache), "PPNW_RECHECK": recheck}
 
     @property
     def notebooks(self) -> Path:
@@ -48,8 +52,7 @@ class Folders:
     def figures(self) -> Path:
         return self.root / "figures"
 
-
-def remove_partial_files(folder: Path, name: str = "*") -> None:
-    """Remove what killed writers left of ``name``. The caller holds the lock that a live writer would."""
-    for path in folder.glob(f".partial-*-{name}"):
-        path.unlink()
+    @property
+    def rechecked(self) -> Path:
+        """What the notebooks of this recheck have retrained so far."""
+        return self.output / "rechecked.txt"

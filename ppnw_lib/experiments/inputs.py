@@ -4,6 +4,8 @@ from pathlib import Path
 
 from ppnw_lib.data.datasets import PUBLISHED_SPLITS, load_dataset, published_split
 from ppnw_lib.data.sources import Source, sources_read
+from ppnw_lib.errors import DataError
+from ppnw_lib.experiments.datasets import load
 from ppnw_lib.unexpectedness.attributes import load_attributes
 
 
@@ -18,3 +20,19 @@ def load_inputs(name: str) -> dict[str, Path]:
     finally:
         sources_read.reset(token)
     return {source.name: source.path for source in sources}
+
+
+def local_fingerprint(name: str) -> str | None:
+    """The fingerprint of this machine's copy of a dataset, or ``None`` if it has none. Nothing is downloaded."""
+    token = sources_read.set(_OnlyPresent())
+    try:
+        return load(name).fingerprint
+    except (DataError, OSError):
+        return None
+    finally:
+        sources_read.reset(token)
+
+
+class _OnlyPresent(list[Source]):
+    def append(self, source: Source) -> None:
+        source.path.stat()  # Raises if the file is missing, before the source can download it.

@@ -1,38 +1,24 @@
-"""The job behind each table row: fit a model on a split and measure it."""
+"""The experiment behind each table row: fit a model on a split and measure it."""
 
-from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import pandas as pd
 
-from ppnw_lib.data.datasets import PUBLISHED_SPLITS, published_split
-from ppnw_lib.data.splits import Split, holdout, leave_one_out
 from ppnw_lib.evaluation import Estimate, Protocol, report_row
 from ppnw_lib.experiments.cache import Cache
-from ppnw_lib.experiments.jobs import Job, dataset
+from ppnw_lib.experiments.datasets import load, paper_split
 from ppnw_lib.metrics import per_user
 from ppnw_lib.models.neural import NeuralRecommender
 from ppnw_lib.models.warm import WarmStarted
 from ppnw_lib.recommender import Recommender
-from ppnw_lib.settings import Count, Whole
+from ppnw_lib.settings import Count, Settings, Whole
+
+#: What a run records.
+METRICS = ["hr", "recall", "ndcg", "ndcg_ngcf", "long_tail", "novelty", "tail_recall", "coverage", "gini"]
 
 
-@lru_cache(maxsize=4)
-def paper_split(name: str, split: str = "leave-one-out", on: str = "test", seed: int = 0) -> Split:
-    """The split behind the PPNW paper's tables or, for validation, a random one of its training rows.
-
-    Leave-one-out uses the published test items where a dataset has them, and otherwise random ones,
-    as ``"random item"`` always does.
-    """
-    if split == "leave-one-out" and on == "test" and name in PUBLISHED_SPLITS:
-        return published_split(name)
-    data = dataset(name) if on == "test" else paper_split(name, split, "test", seed).train
-    return holdout(data, seed=seed) if split == "80/20" else leave_one_out(data, seed=seed)
-
-
-class OnSplit(Job):
-    """A job on one of the paper's splits, under one protocol. The seed draws both."""
-
+class OnSplit(Settings):
+    dataset: str
     split: Literal["leave-one-out", "random item", "80/20"] = "leave-one-out"
     on: Literal["test", "validation"] = "test"
     k: Count = 10
@@ -43,16 +29,20 @@ class OnSplit(Job):
     def protocol(self) -> Protocol:
         split = paper_split(self.dataset, self.split, self.on, self.seed)
         return Protocol(
-            split,
-            k=self.k,
-            sampled_negatives=self.sampled_negatives,
-            max_users=self.max_users,
-            seed=self.seed,
+            split, k=self.k, sampled_negatives=self.sampled_negatives, max_users=self.max_users, seed=self.seed
         )
+
+    def reseeded(self, seed: int) -> Self:
+        """This run with ``seed`` set on itself and on every part that has one."""
+        reseeded: Self = _reseeded(self, seed)
+        return reseeded
 
 
 class Run(OnSplit):
-    """Every metric of ``model`` with its interval and, given a baseline, the paired change from that."""
+    """The metrics of ``model`` with their intervals and, given a baseline, the paired change from that.
+
+    The seed draws the split and the sampled negatives.
+    """
 
     model: Recommender
     baseline: Recommender | None = None
@@ -64,12 +54,21 @@ class Run(OnSplit):
         return report_row(estimate, base, protocol)
 
     def _estimate(self, model: Recommender, protocol: Protocol, cache: Cache) -> Estimate:
-        def measure() -> Any:
+        def measure() -> Estimate:
             estimate = Estimate.of_lists(protocol.lists(cache.fit(model, protocol.split.train)), protocol)
-            return estimate.value.to_numpy(), estimate.resampled
+            return Estimate(estimate.value[METRICS], estimate.resampled[METRICS])
 
-        value, resampled = cache.once("estimate", self.but(model=model, baseline=None), dataset(self.dataset), measure)
-        return Estimate(pd.Series(value, resampled.columns), resampled)
+        return cache.once("estimate", self.but(model=model, baseline=None), load(self.dataset), measure)
+
+
+def _reseeded(value: Any, seed: int) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_reseeded(member, seed) for member in value)
+    if not isinstance(value, Settings):
+        return value
+    return value.but(
+        **{name: seed if name == "seed" else _reseeded(part, seed) for name, part in value.settings().items()}
+    )
 
 
 class LearningCurve(OnSplit):

@@ -1,81 +1,76 @@
 """What a notebook holds: it looks results up or computes them, and keeps its tables and figures."""
 
-import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from traceback import walk_tb
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import pandas as pd
-from tqdm import tqdm
+from IPython.core.getipython import get_ipython
+from IPython.display import Markdown
 
 from ppnw_lib.errors import DataError
-from ppnw_lib.experiments.cache import Cache
+from ppnw_lib.experiments.calls import Call
 from ppnw_lib.experiments.folders import Folders
-from ppnw_lib.experiments.jobs import RECORD_FORMAT, Job, Record, dataset
+from ppnw_lib.experiments.library_code import PACKAGE
+from ppnw_lib.experiments.records import Records
+from ppnw_lib.experiments.runs import Run
 from ppnw_lib.experiments.tables.latex import as_latex
 from ppnw_lib.experiments.tables.markdown import as_markdown
 from ppnw_lib.experiments.tables.results import mean_over_seeds
-from ppnw_lib.experiments.workers import compute_records
 from ppnw_lib.files import atomic_path, write_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Results = dict[Any, dict[str, Any]]
+
 
 class Study:
-    """The results of one notebook, written only under the ignored ``output`` folder.
-
-    A job is looked up in the committed records, then in the resume cache, and otherwise computed.
-    Under ``run_all.sh`` the committed records are not read.
-    """
+    """The results of one notebook, written only under the ignored ``output`` folder."""
 
     def __init__(self, notebook: str, folders: Folders | None = None) -> None:
         self._folders = folders = folders or Folders.find()
         self.folder = folders.output / notebook
         (self.folder / "figures").mkdir(parents=True, exist_ok=True)
-        self.cache = Cache(folders.cache)
-        committed = [] if folders.regenerating else sorted(folders.results.glob("[!.]*.jsonl"))
-        self._known = {_key(record["spec"]): record for path in committed for record in read_records(path)}
-        self._used: dict[str, Record] = {}
+        self._records = Records(notebook, folders)
+        if shell := get_ipython():
+            shell.set_custom_exc((ValueError, FloatingPointError), _show_mistake)
 
-    def records(self, jobs: Iterable[Job]) -> list[Record]:
-        """Each job's record. Those that must be computed run in parallel."""
-        jobs = list(jobs)
-        # A job that holds code from a cell gets a key of its own, so that it is never looked up or kept.
-        keys = [_key(job.spec()) if job.is_built_in() else str(position) for position, job in enumerate(jobs)]
-        by_key = dict(zip(keys, jobs, strict=True))
-        found = {key: self._known[key] for key in keys if key in self._known}
-        found |= self._compute({key: job for key, job in by_key.items() if key not in found})
-
-        kept = {key: found[key] for key, job in by_key.items() if job.is_built_in()}
-        self._known |= kept
-        self._used |= kept
-        write_text(
-            self.folder / "records.jsonl",
-            "".join(json.dumps(record) + "\n" for record in self._used.values()),
+    def __reduce__(self) -> NoReturn:
+        raise ValueError(
+            "A mapped function cannot use the study. To fit models, give it a `cache` argument."
         )
-        return [found[key] for key in keys]
 
-    def results(self, jobs: Mapping[Any, Job]) -> dict[Any, dict[str, Any]]:
-        """Each job's result under its label. ``data`` is added, to name a subset, sample or stand-in."""
-        records = zip(jobs, self.records(jobs.values()), strict=True)
-        return {label: record["result"] | {"data": record["data_note"] or "full"} for label, record in records}
+    def map(self, function: Callable[..., Any], grid: Mapping[Any, Mapping[str, Any]]) -> Results:
+        """``function(**arguments)`` for each entry of ``grid``, by label. New ones run in parallel and are kept.
+
+        Every entry names a ``dataset``. A function that takes ``cache`` is given one, whose ``fit`` trains each model
+        once. It returns a small dict of numbers, text, lists, arrays and frames, which comes back as JSON values,
+        with ``data`` added to name a subset, sample or stand-in.
+        """
+        return self._results({label: Call(function, arguments) for label, arguments in grid.items()})
+
+    def results(self, runs: Mapping[Any, Run]) -> Results:
+        """``map`` for runs."""
+        return self._results({label: Call(type(run), run.settings()) for label, run in runs.items()})
 
     def table(
         self,
-        jobs: Mapping[Any, Job],
+        runs: Mapping[Any, Run],
         labels: Sequence[str],
         seeds: Sequence[int] = (0,),
         seeds_by_model: Mapping[str, Sequence[int]] | None = None,
     ) -> pd.DataFrame:
-        """One row for each job, the mean over ``seeds``. ``labels`` names the parts of the jobs' keys.
+        """One row for each run, the mean over ``seeds``. ``labels`` names the parts of the runs' keys.
 
         ``seeds_by_model`` gives other seeds to the rows whose ``model`` label it names.
         """
-        names = {key: dict(zip(labels, key if isinstance(key, tuple) else [key], strict=True)) for key in jobs}
+        names = {key: dict(zip(labels, key if isinstance(key, tuple) else [key], strict=True)) for key in runs}
         seeded = {
-            (key, seed): job.reseeded(seed)
-            for key, job in jobs.items()
+            (key, seed): run.reseeded(seed)
+            for key, run in runs.items()
             for seed in (seeds_by_model or {}).get(names[key].get("model", ""), seeds)
         }
         rows = [names[key] | result for (key, _), result in self.results(seeded).items()]
@@ -83,8 +78,6 @@ class Study:
 
     def save_table(self, name: str, figures: pd.DataFrame, shown: pd.DataFrame | None = None, *, caption: str) -> Any:
         """Write ``figures`` as CSV, and ``shown`` (by default the same) as Markdown and LaTeX, and display it."""
-        from IPython.display import Markdown
-
         shown = figures if shown is None else shown
         markdown = as_markdown(shown, caption)
         stem = self.folder / "figures" / name
@@ -104,30 +97,13 @@ class Study:
             with atomic_path(self.folder / "figures" / f"{name}.{suffix}") as scratch:
                 figure.savefig(scratch, dpi=150, metadata=metadata)
 
-    def _compute(self, jobs: dict[str, Job]) -> dict[str, Record]:
-        # Loading each dataset here reports a missing file at once, and not from inside a worker.
-        cached = {key for key, job in jobs.items() if self.cache.path("record", job, dataset(job.dataset)).exists()}
-        records = {key: jobs[key].record(self.cache) for key in cached}
-        waiting = [key for key in jobs if key not in cached]
-        if waiting:
-            finished = compute_records([jobs[key] for key in waiting], self.cache)
-            for position, record in tqdm(finished, total=len(waiting), unit="run", leave=False, delay=5):
-                records[waiting[position]] = record
-                with (self.folder / "progress.log").open("a", encoding="utf-8") as log:
-                    print(f"{record['seconds']:7.1f} s  {jobs[waiting[position]]!r}", file=log)
-        return records
+    def _results(self, calls: Mapping[Any, Call]) -> Results:
+        records = zip(calls, self._records.of(list(calls.values())), strict=True)
+        return {label: record["result"] | {"data": record["data_note"] or "full"} for label, record in records}
 
 
-def read_records(path: Path) -> list[Record]:
-    try:
-        records = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
-        newest = max((record["format"] for record in records), default=RECORD_FORMAT)
-    except (ValueError, KeyError) as error:
-        raise DataError(f"{path} is damaged ({error}). Restore it from git.") from error
-    if newest > RECORD_FORMAT:
-        raise DataError(f"{path} has record format {newest}, and this version reads up to {RECORD_FORMAT}.")
-    return records
-
-
-def _key(spec: dict[str, Any]) -> str:
-    return json.dumps(spec, sort_keys=True)
+def _show_mistake(shell: Any, kind: type, error: Exception, traceback: TracebackType, tb_offset: Any = None) -> None:
+    """The library's refusals say what to change, so a notebook shows them without a traceback. ``%tb`` shows that."""
+    *_, (frame, _) = walk_tb(traceback)
+    is_refusal = isinstance(error, DataError | FloatingPointError) or PACKAGE in Path(frame.f_code.co_filename).parents
+    shell.showtraceback((kind, error, traceback), exception_only=is_refusal)

@@ -7,8 +7,8 @@ import torch
 
 from ppnw_lib.data.sampling import draw_examples, positive_rows
 from ppnw_lib.experiments.cache import Cache
+from ppnw_lib.experiments.datasets import paper_split
 from ppnw_lib.experiments.jobs import Job, dataset
-from ppnw_lib.experiments.runs import paper_split
 from ppnw_lib.training.examples import weighted_batches
 from ppnw_lib.weights import Novelty, Weighting
 

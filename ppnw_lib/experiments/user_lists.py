@@ -8,8 +8,8 @@ import pandas as pd
 from ppnw_lib.data.datasets import load_movies
 from ppnw_lib.evaluation import Estimate
 from ppnw_lib.experiments.cache import Cache
+from ppnw_lib.experiments.datasets import paper_split
 from ppnw_lib.experiments.jobs import Job
-from ppnw_lib.experiments.runs import paper_split
 from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Count
 from ppnw_lib.weights import Novelty

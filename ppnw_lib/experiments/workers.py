@@ -1,39 +1,43 @@
-"""Spreading jobs over processes, here or on a cluster."""
+"""Spreading calls over processes, here or on a cluster."""
 
 import os
 import threading
 import time
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from joblib import Parallel, delayed, parallel_config
 
 from ppnw_lib.experiments.cache import Cache, device_of
-from ppnw_lib.experiments.jobs import Job, Record
-from ppnw_lib.settings import Settings
+from ppnw_lib.experiments.calls import Call, Record
 
 
-def compute_records(jobs: Sequence[Job], cache: Cache) -> Iterator[tuple[int, Record]]:
-    """Yield each job's position and record as it finishes.
+def compute_records(calls: Sequence[Call], cache: Cache) -> Iterator[tuple[Call, Record]]:
+    """Yield each call with its record as it finishes.
 
     They run on the cluster at ``PPNW_SCHEDULER``, or else on ``PPNW_JOBS`` processes, or else on every core
     (two processes, if they share a GPU).
     """
-    # Jobs with fewer parts go first: the others build on their models, and would only wait for them.
-    order = sorted(range(len(jobs)), key=lambda position: _count_parts(jobs[position]))
+    # Short specs go first: the longer ones build on their models, and would only wait for them.
+    calls = sorted(calls, key=lambda call: len(str(call.spec)))
     if address := os.environ.get("PPNW_SCHEDULER"):
         from ppnw_lib.experiments.cluster import cluster_records  # Dask is an extra.
 
-        yield from cluster_records(address, {position: jobs[position] for position in order}, cache)
+        yield from cluster_records(address, calls)
         return
     # Every process on a GPU takes its own share of the card's memory.
-    default = 2 if any(device_of(job) == "cuda" for job in jobs) else -1
-    processes = int(os.environ.get("PPNW_JOBS") or default) if len(jobs) > 1 else 1
+    default = 2 if any(device_of(dict(call.arguments)) == "cuda" for call in calls) else -1
+    processes = int(os.environ.get("PPNW_JOBS") or default)
+    if processes == 1 or len(calls) == 1:
+        yield from ((call, call.compute(replace(cache, progress=True))) for call in calls)
+        return
     with parallel_config("loky", initializer=exit_with_parent, initargs=(os.getpid(),)), warnings.catch_warnings():
         # joblib replaces an idle worker whose memory has grown. That loses no job, so notebooks need no notice.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs were given", UserWarning)
         parallel = Parallel(processes, batch_size=1, return_as="generator_unordered")
-        yield from parallel(delayed(_numbered)(position, jobs[position], cache) for position in order)
+        for number, record in parallel(delayed(_run)(n, call.packed(), cache) for n, call in enumerate(calls)):
+            yield calls[number], record
 
 
 def exit_with_parent(parent: int) -> None:
@@ -47,9 +51,5 @@ def exit_with_parent(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _numbered(position: int, job: Job, cache: Cache) -> tuple[int, Record]:
-    return position, job.record(cache)
-
-
-def _count_parts(subject: Settings) -> int:
-    return 1 + sum(map(_count_parts, subject.parts()))
+def _run(number: int, packed: bytes, cache: Cache) -> tuple[int, Record]:
+    return number, Call.unpacked(packed).compute(cache)

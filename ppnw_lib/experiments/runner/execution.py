@@ -50,7 +50,7 @@ def _run_cells(notebook: Path, parameters: dict[str, Any], copy: Path) -> Any:
         raise RunError(f"{notebook.stem}'s kernel died, perhaps for lack of memory. {outcome}") from error
     except papermill.PapermillExecutionError as error:
         cause = error.evalue
-        if error.ename not in (DataError.__name__, "ClusterError"):
+        if error.ename not in (DataError.__name__, "ClusterError", "RecheckError"):
             cause = textwrap.shorten(f"{error.ename}: {cause}", 500)
         raise RunError(f"{cause}\n{notebook.stem} failed in cell {error.exec_count}. {outcome}") from error
     # papermill takes a cell's sys.exit(0) for success, and skips the cells after it.

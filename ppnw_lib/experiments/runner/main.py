@@ -13,7 +13,8 @@ import nbformat
 from filelock import FileLock, Timeout
 
 from ppnw_lib.data.wording import for_command_line
-from ppnw_lib.experiments.folders import Folders, remove_partial_files
+from ppnw_lib.experiments.cache import remove_partial_files
+from ppnw_lib.experiments.folders import Folders
 from ppnw_lib.experiments.runner.errors import RunError
 from ppnw_lib.experiments.runner.execution import execute
 from ppnw_lib.experiments.runner.options import parse
@@ -40,7 +41,7 @@ def _run(options: argparse.Namespace) -> str:
     is_partial = bool(options.dataset or options.seeds)
     mode = "data" if options.data else "quick" if options.quick else "partial" if is_partial else "full"
     folders = Folders.find()
-    folders = replace(folders, output=folders.root / "output" / mode)
+    folders = replace(folders, output=folders.root / "output" / mode, rechecking=options.recheck)
     if options.quick:
         folders = replace(folders, cache=folders.output / "cache")
 
@@ -53,6 +54,7 @@ def _run(options: argparse.Namespace) -> str:
         if options.quick:
             shutil.rmtree(folders.cache, ignore_errors=True)
         if mode == "full":
+            folders.rechecked.unlink(missing_ok=True)
             for folder in (folders.notebooks, folders.figures, folders.results):
                 remove_partial_files(folder)
         workers = {"PPNW_JOBS": str(options.jobs or ""), "PPNW_SCHEDULER": options.scheduler or ""}

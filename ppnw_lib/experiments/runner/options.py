@@ -15,6 +15,8 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         parser.error(f"--{next(iter(stray)).replace('_', '-')} needs --data FILE")
     if options.scheduler is not None and (not options.scheduler or options.data):
         parser.error("--scheduler takes an address, and does not go with --data, which runs on this machine")
+    if options.recheck and options.seeds:
+        parser.error("--recheck checks the committed records, with their own seeds; leave out --seeds")
     if options.seeds and len(set(options.seeds)) < len(options.seeds):
         parser.error("--seeds names a seed twice")
     return options
@@ -32,6 +34,9 @@ def _parser() -> argparse.ArgumentParser:
     data.add_argument("--quick", action="store_true", help="train from scratch on the bundled sample")
     data.add_argument("--dataset", nargs="+", choices=list(LOADERS), help="only these datasets")
     data.add_argument("--data", metavar="FILE", help="make lists and an HTML report from your own export")
+    data.add_argument(
+        "--recheck", action="store_true", help="keep the committed records if a retrained sample of them is unchanged"
+    )
     parser.add_argument("--notebook", nargs="+", metavar="NN", help="only these notebooks, such as 03 06")
     parser.add_argument("--seeds", nargs="+", type=at_least(0), metavar="SEED", help="average tables over these seeds")
     where = parser.add_mutually_exclusive_group()
