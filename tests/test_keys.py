@@ -107,7 +107,7 @@ def test_an_edit_that_cannot_change_the_result_keeps_the_key(old, new):
 
 def test_digests_are_the_same_on_every_python():
     assert library_code.digest(library_code.meaning(ast.parse(CELL))) == "5a393ffffa341421547c"
-    assert reach_of(CELL).description == "BBB"
+    assert reach_of(CELL).description == "7dc96f9cd9f6561de453"
 
 
 def test_a_fitted_model_counts_by_what_it_learned(planted):

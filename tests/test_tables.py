@@ -1,12 +1,13 @@
 """How tables and verdicts are laid out for a reader."""
 
 import pandas as pd
+import pytest
 
 from ppnw_lib.experiments.tables.latex import as_latex
 from ppnw_lib.experiments.tables.markdown import as_markdown
 from ppnw_lib.experiments.tables.published import beside_paper, published
 from ppnw_lib.experiments.tables.results import LABELS, PAPER_METRICS, readable
-from ppnw_lib.experiments.tables.scorecard import Claim, scorecard, span
+from ppnw_lib.experiments.tables.scorecard import UNCLEAR, Claim, scorecard, span
 
 ROW = {"dataset": "pinterest", "data": "subset: few", "model": "GMF"} | {
     name: value
@@ -61,6 +62,28 @@ def test_only_a_claim_that_partly_holds_says_where():
     cases = ["yelp", "yelp", "tripadvisor"]
     card = scorecard(Claim("1", "", checks, "Up", cases) for checks in ([True, False, False], [True] * 3))
     assert card["evidence"].tolist() == ["In part for yelp (1 of 2); fails for tripadvisor. Up", "Up"]
+
+
+@pytest.mark.parametrize(
+    ("holding", "unclear", "failing", "verdict"),
+    [
+        (18, 0, 0, "holds"),
+        (17, 0, 1, "mostly holds"),
+        (3, 1, 0, "mostly holds"),
+        (2, 0, 2, "mixed"),
+        (1, 2, 1, "not shown"),
+        (1, 0, 12, "mostly fails"),
+        (0, 0, 2, "fails"),
+        (0, 0, 0, "untestable"),
+    ],
+)
+def test_the_scale_of_verdicts(holding, unclear, failing, verdict):
+    claim = Claim("1", "", [True] * holding + [UNCLEAR] * unclear + [False] * failing + [None], "", reading="5D")
+    assert scorecard([claim]).loc[0, ["verdict", "judged by"]].tolist() == [
+        verdict,
+        "paired intervals, on our reading of 5D",
+    ]
+    assert claim.tally.startswith(f"{holding} of {holding + unclear + failing} hold")
 
 
 def test_a_change_that_rounds_to_nothing_is_not_negative():

@@ -57,9 +57,7 @@ class Cache:
     def _train(self, model: Model, train: Interactions) -> Model:
         if isinstance(model, FiveD) and model.variant != "pop":
             # Both variants learn the same statistics, which take minutes on a large catalogue.
-            twin = model.but()
-            vars(twin).update(self.fit(model.but(variant="pop"), train).learned())
-            return twin
+            return self.fit(model.but(variant="pop"), train).with_variant(model.variant)
         parts = model.settings() | ({"start": model.start_settings()} if isinstance(model, WarmStarted) else {})
         changes: dict[str, Any] = {
             name: self.fit(part, train) for name, part in parts.items() if isinstance(part, Recommender)

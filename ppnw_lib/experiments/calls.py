@@ -119,7 +119,5 @@ def _plain(value: Any) -> Any:
     if value is None or value is pd.NA:
         return None
     if not isinstance(value, str | int):
-        raise ValueError(
-            f"A result holds numbers, text, lists, arrays and frames; got a {type(value).__name__}."
-        )
+        raise ValueError(f"A result holds numbers, text, lists, arrays and frames; got a {type(value).__name__}.")
     return value

@@ -101,7 +101,8 @@ class Reach:
             closure = [cell.cell_contents for cell in value.__closure__ or ()]
             read = dict(_globals_read(value.__code__, value.__globals__))
             return [_source(value), self._describe([value.__defaults__, value.__kwdefaults__, closure, read])]
-        return [name, self._describe([getattr(value, "__bases__", ()), dict(_members(value))])]
+        # Not the qualified name, which a class loses on its way to a worker.
+        return [value.__name__, self._describe([getattr(value, "__bases__", ()), dict(_members(value))])]
 
 
 def module_of(definition: Any) -> str:

@@ -39,9 +39,7 @@ class Study:
             shell.set_custom_exc((ValueError, FloatingPointError), _show_mistake)
 
     def __reduce__(self) -> NoReturn:
-        raise ValueError(
-            "A mapped function cannot use the study. To fit models, give it a `cache` argument."
-        )
+        raise ValueError("A mapped function cannot use the study. To fit models, give it a `cache` argument.")
 
     def map(self, function: Callable[..., Any], grid: Mapping[Any, Mapping[str, Any]]) -> Results:
         """``function(**arguments)`` for each entry of ``grid``, by label. New ones run in parallel and are kept.
