@@ -18,6 +18,7 @@ from scipy.sparse import csr_array, hstack
 from ppnw_lib.data.datasets import SAMPLE, load_movies
 from ppnw_lib.data.ids import UNKNOWN, Ids
 from ppnw_lib.data.interactions import Interactions, pair_matrix
+from ppnw_lib.data.logs import AMAZON_ATTRIBUTES, amazon_attributes
 from ppnw_lib.data.reviews import tripadvisor_attributes, yelp_attributes
 from ppnw_lib.errors import DataError, first_few
 from ppnw_lib.settings import Settings
@@ -38,9 +39,12 @@ def load_attributes(name: str) -> Frames:
         movies = load_movies(name)
         genres = movies["genres"].str.split("|").explode().rename("genre")
         return genres[genres != "(no genres listed)"].reset_index(), movies["year"].dropna().reset_index()
+    if name in AMAZON_ATTRIBUTES:
+        return amazon_attributes(name)
     loaders = {"yelp": yelp_attributes, "tripadvisor": tripadvisor_attributes}
     if name not in loaders:
-        raise DataError(f"Only {SAMPLE}, ml-1m, yelp and tripadvisor have attributes; got {name!r}.")
+        names = ", ".join([SAMPLE, "ml-1m", *loaders, *AMAZON_ATTRIBUTES])
+        raise DataError(f"Only {names} have attributes; got {name!r}.")
     return loaders[name]()
 
 

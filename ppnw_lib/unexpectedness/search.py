@@ -55,25 +55,34 @@ def tune_unexpectedness(
     checked("max_recall_loss", max_recall_loss, Share)
     checked("trials", trials, Count)
     split = holdout(train, seed=checked("seed", seed, Whole))
-    protocol = Protocol(split if train.rating is None else with_relevant_test(split, relevant), k=k)
-    inner = Unexpected(fit_part(model, split.train), embedding=fit_part(hybrid.embedding, split.train))
+    validation = Protocol(split if train.rating is None else with_relevant_test(split, relevant), k=k)
+    alpha, tried = search_alpha(hybrid, validation, max_recall_loss, trials, seed)
+    return AlphaSearch(hybrid.but(alpha=alpha).fit(train), tried)
+
+
+def search_alpha(
+    hybrid: Unexpected, validation: Protocol, max_recall_loss: float, trials: int, seed: int
+) -> tuple[float, pd.DataFrame]:
+    """The chosen alpha and the trials, on a given validation set. Parts already fitted on its rows are reused."""
+    train = validation.split.train
+    model, embedding = fit_part(hybrid.model, train), fit_part(hybrid.embedding, train)
 
     @cache
     def measure(alpha: float) -> dict[str, float]:
-        items = protocol.lists(inner.but(alpha=alpha).fit(split.train))
-        unexpectedness = np.nan_to_num(list_mean(inner.embedding.unexpectedness_of(protocol.users, items), items))
-        recall = per_user(items, protocol)["recall"]
+        items = validation.lists(Unexpected(model, alpha=alpha, embedding=embedding).fit(train))
+        unexpectedness = np.nan_to_num(list_mean(embedding.unexpectedness_of(validation.users, items), items))
+        recall = per_user(items, validation)["recall"]
         return {"alpha": alpha, "recall": recall.mean(), "unexpectedness": unexpectedness.mean()}
 
     base = measure(0.0)
     least_recall = (1 - max_recall_loss) * base["recall"]
-    points = _search(measure, base["recall"], least_recall, trials, seed) if base["recall"] > 0 else [base]
+    points = _optimise(measure, base["recall"], least_recall, trials, seed) if base["recall"] > 0 else [base]
     tried = pd.DataFrame(points).assign(within_budget=lambda frame: frame["recall"] >= least_recall)
     best = tried.sort_values("alpha").query("within_budget")["unexpectedness"].idxmax()
-    return AlphaSearch(hybrid.but(alpha=tried.loc[best, "alpha"]).fit(train), tried)
+    return float(tried.loc[best, "alpha"]), tried
 
 
-def _search(
+def _optimise(
     measure: Callable[[float], dict[str, float]], base_recall: float, least_recall: float, trials: int, seed: int
 ) -> list[dict[str, float]]:
     optuna, points = extra("optuna"), []
