@@ -8,16 +8,40 @@ has_project() {
     ppnw papermill jupyterlab seaborn scikit-surprise distributed nbval 2>/dev/null
 }
 
-python=$(command -v python3 || command -v python) || { echo "PPNW needs Python 3.11 or newer." >&2; exit 1; }
+# Prints what stops the locked packages from installing under this Python, and fails if anything does.
+is_supported() {
+  "$1" -I - <<'PYTHON'
+import platform, sys, sysconfig
+system, machine = platform.system(), platform.machine()
+if not (3, 11) <= sys.version_info[:2] <= (3, 14) or sysconfig.get_config_var("Py_GIL_DISABLED"):
+    sys.exit("PPNW needs a standard build of Python 3.11 to 3.14, and %s is %s." % (sys.executable, sys.version.split()[0]))
+on_linux = system == "Linux" and machine in ("x86_64", "aarch64") and platform.libc_ver()[0] == "glibc"
+if not on_linux and (system, machine) != ("Darwin", "arm64"):
+    sys.exit("PPNW needs Linux with glibc (WSL counts) or macOS on Apple silicon, and this is %s." % platform.platform())
+PYTHON
+}
+
+install_project() {
+  local venv=$root/.venv
+  # A .venv is kept, with any torch that you put there, unless it cannot work or its install failed under another Python.
+  if [[ ! -x $venv/bin/pip ]] || ! is_supported "$venv/bin/python" 2>/dev/null ||
+    [[ -e $venv/unfinished && $("$venv/bin/python" -VV) != "$("$python" -VV)" ]]; then
+    is_supported "$python"
+    "$python" -m venv --clear "$venv"
+  fi
+  echo "Installing into $venv; the first time takes a few minutes."
+  touch "$venv/unfinished"
+  "$venv/bin/python" -m pip install --quiet --constraint "$root/constraints.txt" \
+    --editable "${root}[notebooks,unexpectedness,cluster,test]"
+  echo "$wanted" >"$venv/installed"
+  rm "$venv/unfinished"
+}
+
+python=$(command -v python3 || command -v python) || { echo "PPNW needs Python 3.11 to 3.14." >&2; exit 1; }
 if [[ $python == "$root"/.venv/* ]] || ! has_project "$python"; then
   wanted=$(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)
-  if [[ $(cat "$root/.venv/installed" 2>/dev/null) != "$wanted" ]]; then
-    "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11) and "PPNW needs Python 3.11 or newer.")'
-    echo "Installing into $root/.venv; the first time takes a few minutes."
-    [[ -x $root/.venv/bin/pip ]] || "$python" -m venv "$root/.venv"
-    "$root/.venv/bin/pip" install --quiet --constraint "$root/constraints.txt" \
-      --editable "${root}[notebooks,unexpectedness,cluster,test]"
-    echo "$wanted" >"$root/.venv/installed"
+  if [[ $(cat "$root/.venv/installed" 2>/dev/null) != "$wanted" || ! -x $root/.venv/bin/python ]]; then
+    install_project
   fi
   python=$root/.venv/bin/python
 fi
@@ -40,8 +64,10 @@ case ${1:-} in
     "$python" -m ruff format --check .
     "$python" -m mypy
     "$python" -m pytest -q
-    # With no raw data in reach, the notebooks can only pass on the committed records.
-    PPNW_DATA=$root/output/no-data TQDM_DISABLE=1 "$python" -m pytest -q --nbval --nbval-current-env notebooks
+    if command -v nvidia-smi >/dev/null; then "$python" -m pytest -q -k cuda; fi
+    # With no raw data in reach, the notebooks can only pass on the committed records, which a CPU made.
+    PPNW_DATA=$root/output/no-data CUDA_VISIBLE_DEVICES='' TQDM_DISABLE=1 \
+      "$python" -m pytest -q --nbval --nbval-current-env notebooks
     exec "$python" -m ppnw_lib.experiments.runner.main --quick
     ;;
   *) exec "$python" -m ppnw_lib.experiments.runner.main "$@" ;;

@@ -13,6 +13,12 @@ settings.load_profile("ppnw")
 os.environ["MPLBACKEND"] = "Agg"
 
 
+def pytest_configure(config):
+    # Committed figures repeat only on the CPU, so a GPU is hidden from all but `pytest -k cuda`.
+    if config.option.keyword != "cuda":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 @pytest.fixture(scope="session")
 def sample():
     return ppnw.load_dataset("movielens-small")
