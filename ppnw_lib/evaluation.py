@@ -17,7 +17,7 @@ from ppnw_lib.data.sampling import draw_distinct
 from ppnw_lib.data.splits import Split
 from ppnw_lib.errors import DataError, DataWarning, first_few
 from ppnw_lib.metrics import GroundTruth, best_sellers, coverage, gini, per_user, ratio
-from ppnw_lib.ranking import EMPTY, row_slices
+from ppnw_lib.ranking import EMPTY, row_slices, score_like_columns
 from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Count, Whole, checked
 from ppnw_lib.weights import Novelty
@@ -109,7 +109,7 @@ class Protocol(GroundTruth):
 
     def lists(self, model: Recommender) -> np.ndarray:
         """The model's item indices for each test user, best first. Ties go against the test items."""
-        if model.train.fingerprint != self.split.train.fingerprint:
+        if model.train.pairs_fingerprint != self.split.train.pairs_fingerprint:
             raise DataError(
                 f"This {type(model).__name__} was fitted on other data than split.train, so it may have seen "
                 "the test rows. Fit it on split.train."
@@ -192,23 +192,29 @@ def _draws(n_users: int, seed: int) -> Iterator[np.ndarray]:
 def served_lists(served: pd.DataFrame, protocol: Protocol) -> tuple[np.ndarray, Protocol]:
     """Each test user's item indices from a frame of ``user_id`` and ``item_id``, and the protocol to measure them by.
 
-    A list is ordered by ``rank``, or else by falling ``score``, or else by row; ties go against test items.
-    It is measured as it was served: a seen or repeated item wastes its place, and a test user without a list
-    counts as a miss. An item absent from training joins the catalogue as a tail item with one user.
+    A list is ordered by ``rank``, or else by falling ``score``, or else by row if no other column holds numbers.
+    Ties go against test items. A list is measured as it was served: a seen or repeated item wastes its place, and a
+    test user without a list counts as a miss. An item absent from training joins the catalogue as a tail item with
+    one user.
     """
     if protocol.sampled_negatives is not None:
         raise ValueError("Served lists cannot be ranked among sampled negatives. Leave sampled_negatives out.")
     if not {"user_id", "item_id"} <= set(served.columns):
         raise DataError(f"Served lists need the columns user_id and item_id; the frame has {list(served.columns)}.")
+    if served.empty:
+        raise DataError("The frame of served lists has no rows.")
     train = protocol.split.train
+    train.users.require_match(served["user_id"], "the served lists", may_all_be_new=True)
     rows = pd.Index(protocol.users).get_indexer(train.users.find(served["user_id"]))
     if (rows == UNKNOWN).all():
-        examples = first_few(train.users.values[protocol.users[:3]].tolist())
-        raise DataError(f"None of the served lists is for a test user. Their ids look like {examples}.")
+        ours, theirs = train.users.text[protocol.users[0]], served["user_id"].astype(str).iloc[0]
+        raise DataError(f"None of the served lists is for a test user, such as {ours!r}. One is for {theirs!r}.")
     served, rows = served[rows != UNKNOWN], rows[rows != UNKNOWN]
 
     items = train.items.find(served["item_id"])
     absent = items == UNKNOWN
+    if absent.any():
+        train.items.union(protocol.split.test.items).require_match(served["item_id"], "the served lists")
     new_ids, new_idx = Ids.encode(served["item_id"][absent], "item")
     if (new_idx == UNKNOWN).any():
         raise DataError("Some rows of the served lists have no item_id. Drop those rows.")
@@ -225,12 +231,18 @@ def served_lists(served: pd.DataFrame, protocol: Protocol) -> tuple[np.ndarray, 
 
 
 def _order(served: pd.DataFrame) -> np.ndarray:
+    """Numbers that are lowest for the top of each list."""
     for column, sign in (("rank", 1), ("score", -1)):
         if column in served.columns:
             values = pd.to_numeric(served[column], errors="coerce").to_numpy(float, na_value=np.nan)
             if not np.isfinite(values).all():
                 raise DataError(f"The {column} of the served lists must be a finite number in every row.")
             return sign * values
+    if unused := score_like_columns(served):
+        raise DataError(
+            f"The served lists have numbers in {first_few(unused)}, and no column named rank or score. Rename the one "
+            "that orders them to score (highest first) or rank (lowest first), or drop them to keep the rows' order."
+        )
     return np.arange(len(served))
 
 

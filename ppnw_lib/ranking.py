@@ -1,4 +1,8 @@
-"""Hiding seen items and cutting to the top k: the one place where lists are made."""
+"""The one place where lists are made, for every model.
+
+A ``Request`` converts the caller's ids to indices and ``Filters``. ``blocks`` cuts the users into pieces that fit in
+memory, and ``top_lists`` has a model score each piece and keeps its k best eligible items.
+"""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -17,6 +21,8 @@ from ppnw_lib.errors import DataError, DataWarning, first_few
 
 #: The most (user, item) cells scored at once. No step builds a larger users-by-items matrix.
 BLOCK_CELLS = 2**22
+# A history on this few items may well hold only new ones, without being a mismatch of ids.
+_FEW_ITEMS = 4
 # With fewer users, or fewer items for each place in a list, scoring a block is as quick as ``product_lists``.
 _FEWEST_USERS, _ITEMS_A_PLACE = 16, 100
 _NOT_FINITE = (
@@ -43,11 +49,82 @@ class Filters(NamedTuple):
     allowed: np.ndarray | None = None
 
     def of_users(self, chosen: np.ndarray) -> "Filters":
-        """The limits of the users that a mask marks."""
+        """The filters of the users that a mask marks."""
         if chosen.all():
             return self
         hidden, candidates, held_out = (None if pairs is None else pairs[chosen] for pairs in self[:3])
         return Filters(hidden, candidates, held_out, self.allowed)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The users to serve, in the order asked for. Each matrix has a row for each, and a column for each known item."""
+
+    ids: Ids
+    items: Ids
+    #: Each user's index in the training data, or ``UNKNOWN``.
+    user_idx: np.ndarray
+    #: Training rows and supplied ones together.
+    seen: csr_array
+    liked: csr_array
+    #: Whose positives the supplied rows changed.
+    has_new_rows: np.ndarray
+    #: The supplied rows themselves, for models that use their times.
+    history: Interactions | None = None
+
+    @classmethod
+    def of(
+        cls,
+        train: Interactions,
+        users: ArrayLike | None,
+        candidates: pd.DataFrame | None,
+        history: pd.DataFrame | Interactions | None,
+        *,
+        welcome_unknown: bool,
+    ) -> "Request":
+        """Convert user ids to indices, and join each user's supplied rows to their training rows."""
+        if candidates is not None:
+            _check_candidates(candidates)
+        history = _as_interactions(history, train)
+        if users is None and candidates is not None:
+            users = _encoded(candidates["user_id"])[0].values
+        elif users is None and history is not None:
+            users = history.users.values
+        ids, user_idx = _identify(users, train.users)
+        unknown = ids.values[user_idx == UNKNOWN]
+        if len(unknown) and (welcome_unknown or history is not None):
+            train.users.require_match(ids.values, "the request", may_all_be_new=True)
+        if len(unknown) and not welcome_unknown:
+            train.users.require(unknown if history is None else unknown[history.users.find(unknown) == UNKNOWN])
+
+        seen = _rows_at(train.seen, user_idx)
+        liked = seen if train.positives is train.seen else _rows_at(train.positives, user_idx)
+        if history is None:
+            return cls(ids, train.items, user_idx, seen, liked, np.zeros(len(ids), bool))
+
+        rows = history.to_frame()
+        supplied = _pairs(rows, ids, train.items, "history rows", may_all_be_new=history.n_items <= _FEW_ITEMS)
+        # A supplied row is the later one, so it can take back a like.
+        now_liked = liked - liked.multiply(supplied) + _pairs(rows[history.positive], ids, train.items)
+        has_new_rows = np.diff((now_liked != liked).indptr) > 0
+        return cls(ids, train.items, user_idx, seen.maximum(supplied), now_liked, has_new_rows, history)
+
+    def filters(self, candidates: pd.DataFrame | None, allow: Any, block: Any, *, allow_seen: bool) -> Filters:
+        """Convert the item filters of ``recommend`` to indices."""
+        hidden = csr_array(self.seen.shape, dtype=np.float32) if allow_seen else self.seen
+        own = None if candidates is None else _pairs(candidates, self.ids, self.items, "candidates")
+        allowed = None
+        if _is_pairs(allow):
+            pairs = _pairs(allow, self.ids, self.items, "allowed items")
+            own = pairs if own is None else own.minimum(pairs)
+        elif allow is not None:
+            allowed = _marks(allow, self.items, "allowed items")
+        if _is_pairs(block):
+            hidden = hidden.maximum(_pairs(block, self.ids, self.items, "blocked items", may_all_be_new=True))
+        elif block is not None:
+            unblocked = ~_marks(block, self.items, "blocked items", may_all_be_new=True)
+            allowed = unblocked if allowed is None else allowed & unblocked
+        return Filters(hidden, own, allowed=allowed)
 
 
 @dataclass(frozen=True)
@@ -203,83 +280,47 @@ def listed_in(relevant: csr_array, items: np.ndarray) -> np.ndarray:
     return is_filled & (relevant[rows, (items * is_filled).ravel()].reshape(items.shape) > 0)
 
 
-@dataclass(frozen=True)
-class Request:
-    """The users to serve, in the order asked for. Each matrix has a row for each, and a column for each known item."""
-
-    ids: Ids
-    items: Ids
-    #: Each user's index in the training data, or ``UNKNOWN``.
-    user_idx: np.ndarray
-    #: Training rows and supplied ones together.
-    seen: csr_array
-    liked: csr_array
-    #: Whose positives the supplied rows changed.
-    has_new_rows: np.ndarray
-    #: The supplied rows themselves, for models that use their times.
-    history: Interactions | None = None
-
-    @classmethod
-    def of(
-        cls,
-        train: Interactions,
-        users: ArrayLike | None,
-        candidates: pd.DataFrame | None,
-        history: pd.DataFrame | Interactions | None,
-        *,
-        welcome_unknown: bool,
-    ) -> "Request":
-        if candidates is not None and not _is_pairs(candidates):
-            raise DataError("candidates must be a frame with the columns user_id and item_id.")
-        history = _as_interactions(history, train)
-        if users is None and candidates is not None:
-            users = _encoded(candidates["user_id"])[0].values
-        elif users is None and history is not None:
-            users = history.users.values
-        ids, user_idx = _identify(users, train.users)
-        unknown = ids.values[user_idx == UNKNOWN]
-        if len(unknown) and not welcome_unknown:
-            train.users.require(unknown if history is None else unknown[history.users.find(unknown) == UNKNOWN])
-
-        seen = _rows_at(train.seen, user_idx)
-        liked = seen if train.positives is train.seen else _rows_at(train.positives, user_idx)
-        if history is None:
-            return cls(ids, train.items, user_idx, seen, liked, np.zeros(len(ids), bool))
-
-        rows = history.to_frame()
-        supplied = _pairs(rows, ids, train.items, "history rows")
-        # A supplied row is the later one, so it can take back a like.
-        now_liked = liked - liked.multiply(supplied) + _pairs(rows[history.positive], ids, train.items)
-        has_new_rows = np.diff((now_liked != liked).indptr) > 0
-        return cls(ids, train.items, user_idx, seen.maximum(supplied), now_liked, has_new_rows, history)
-
-    def filters(self, candidates: pd.DataFrame | None, allow: Any, block: Any, *, allow_seen: bool) -> Filters:
-        hidden = csr_array(self.seen.shape, dtype=np.float32) if allow_seen else self.seen
-        own = None if candidates is None else _pairs(candidates, self.ids, self.items, "candidates")
-        allowed = None
-        if _is_pairs(allow):
-            pairs = _pairs(allow, self.ids, self.items, "allowed items")
-            own = pairs if own is None else own.minimum(pairs)
-        elif allow is not None:
-            allowed = _marks(allow, self.items, "allowed items")
-        if _is_pairs(block):
-            hidden = hidden.maximum(_pairs(block, self.ids, self.items, "blocked items"))
-        elif block is not None:
-            unblocked = ~_marks(block, self.items, "blocked items")
-            allowed = unblocked if allowed is None else allowed & unblocked
-        return Filters(hidden, own, allowed=allowed)
-
-
 def _is_pairs(value: Any) -> bool:
     return isinstance(value, pd.DataFrame) and {"user_id", "item_id"} <= set(value.columns)
 
 
+def score_like_columns(frame: pd.DataFrame) -> list[str]:
+    """The columns, besides the ids and times, that hold differing numbers and so may be meant to order the rows."""
+    others = frame.drop(columns=["user_id", "item_id", "timestamp"], errors="ignore")
+    numbers = (
+        (name, pd.to_numeric(column.dropna(), errors="coerce"))
+        for name, column in others.items()
+        if column.dtype.kind not in "bmM"
+    )
+    return [str(name) for name, values in numbers if values.notna().all() and values.nunique() > 1]
+
+
+def _check_candidates(candidates: pd.DataFrame) -> None:
+    if not _is_pairs(candidates):
+        raise DataError("candidates must be a frame with the columns user_id and item_id.")
+    # Ratings come with the rows of a test set, and nobody expects those to order a list.
+    if unused := [name for name in score_like_columns(candidates) if name != "rating"]:
+        raise DataError(
+            f"candidates has numbers in {first_few(unused)}, but a model orders candidates by its own scores alone. "
+            'Pass candidates[["user_id", "item_id"]], or wrap your scores in a Recommender.'
+        )
+
+
 def _as_interactions(history: pd.DataFrame | Interactions | None, train: Interactions) -> Interactions | None:
-    if isinstance(history, Interactions | None):
-        return history
-    if not _is_pairs(history):
+    """The history, with its likes decided as the training data's were."""
+    if isinstance(history, Interactions):
+        if train.min_rating is not None and history.min_rating is None and history.rating is not None:
+            liked = history.positive & (history.rating >= train.min_rating)
+            history = replace(history, positive=liked, min_rating=train.min_rating)
+    elif history is not None and _is_pairs(history):
+        history = (
+            Interactions.from_frame(history, min_rating=train.min_rating if "rating" in history else None)
+            if len(history)
+            else train.take(np.arange(0))
+        )
+    elif history is not None:
         raise DataError("history must be Interactions, or a frame with the columns user_id and item_id.")
-    return Interactions.from_frame(history) if len(history) else train.take(np.arange(0))
+    return history
 
 
 def _identify(users: ArrayLike | None, trained: Ids) -> tuple[Ids, np.ndarray]:
@@ -308,29 +349,38 @@ def _rows_at(pairs: csr_array, user_idx: np.ndarray) -> csr_array:
     """``pairs[user_idx]``, with an empty row for each ``UNKNOWN``."""
     known = user_idx != UNKNOWN
     rows = pairs[user_idx[known]]
+    if known.all():
+        return rows
     starts = rows.indptr[np.append(0, known.cumsum())]
     return csr_array((rows.data, rows.indices, starts), shape=(len(user_idx), pairs.shape[1]))
 
 
-def _pairs(frame: pd.DataFrame, users: Ids, items: Ids, what: str | None = None) -> csr_array:
-    rows, columns = users.find(frame["user_id"]), _known_items(frame["item_id"], items, what)
+def _pairs(
+    frame: pd.DataFrame, users: Ids, items: Ids, what: str | None = None, *, may_all_be_new: bool = False
+) -> csr_array:
+    """A frame's pairs as a matrix. Rows about other users are left out."""
+    rows, columns = users.find(frame["user_id"]), _known_items(frame["item_id"], items, what, may_all_be_new)
+    if what and (rows == UNKNOWN).any():
+        users.require_match(frame["user_id"], f"the {what}", may_all_be_new=True)
     kept = (rows != UNKNOWN) & (columns != UNKNOWN)
     return pair_matrix(rows[kept], columns[kept], (len(users), len(items)))
 
 
-def _marks(item_ids: Any, items: Ids, what: str) -> np.ndarray:
+def _marks(item_ids: Any, items: Ids, what: str, *, may_all_be_new: bool = False) -> np.ndarray:
+    """Item ids as a mask over the catalogue."""
     if isinstance(item_ids, pd.DataFrame) and list(item_ids.columns) == ["item_id"]:
         item_ids = item_ids["item_id"]
     if isinstance(item_ids, pd.DataFrame | Mapping):
         raise DataError(f"Give the {what} as item ids, or as a frame with the columns user_id and item_id.")
-    return np.isin(np.arange(len(items)), _known_items(item_ids, items, what))
+    return np.isin(np.arange(len(items)), _known_items(item_ids, items, what, may_all_be_new))
 
 
-def _known_items(item_ids: ArrayLike, items: Ids, what: str | None) -> np.ndarray:
-    """The items' indices, with a warning about ``what`` if some are unknown."""
+def _known_items(item_ids: ArrayLike, items: Ids, what: str | None, may_all_be_new: bool) -> np.ndarray:
+    """The items' indices. If ``what`` names them, some unknown ones are a warning and a mismatch is an error."""
     given, codes = Ids.encode(item_ids, "item")
     found = items.find(given.values)
     if what and (found == UNKNOWN).any():
+        items.require_match(given.values, f"the {what}", may_all_be_new=may_all_be_new)
         unknown = first_few(given.values[found == UNKNOWN].tolist())
         warnings.warn(f"Left out {what} that are absent from the training data: {unknown}.", DataWarning, stacklevel=5)
     return np.append(found, UNKNOWN)[codes]

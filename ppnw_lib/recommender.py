@@ -33,6 +33,7 @@ from ppnw_lib.settings import Count, Settings, checked
 
 #: How many similar training users stand in for a supplied history.
 STAND_INS = 20
+_LIST_COLUMNS = pd.Index(["user_id", "item_id", "score", "rank"])
 
 
 class Recommender(Settings):
@@ -84,7 +85,8 @@ class Recommender(Settings):
         users
             Defaults to everyone in ``candidates``, or else in ``history``, or else in the training data.
         candidates
-            A frame of ``user_id`` and ``item_id`` that limits each user to their own rows.
+            A frame of ``user_id`` and ``item_id`` that limits each user to their own rows. A column of scores
+            in it is an error, since the order is the model's alone.
         allow, block
             The only items to recommend, and items never to recommend: item ids, which hold for everyone,
             or a frame of ``user_id`` and ``item_id``.
@@ -92,6 +94,7 @@ class Recommender(Settings):
             Let a user's own items into their list.
         history
             Interactions that the model was not fitted on: those of new users, or known users' latest.
+            Their likes are decided as the training data's were, by its ``min_rating``.
         fallback
             Serve unknown users instead of refusing them. Whoever has no positive row on a known item gets
             the most popular items. If that happens, or this is set, a fifth column, ``source``, says
@@ -103,15 +106,10 @@ class Recommender(Settings):
         filters = request.filters(candidates, allow, block, allow_seen=checked("allow_seen", allow_seen, bool))
         items, scores, no_history = self._serve(request, k, filters)
         rows, places = np.nonzero(items != EMPTY)
-        lists = pd.DataFrame(
-            {
-                "user_id": request.ids.values[rows],
-                "item_id": train.items.values[items[rows, places]],
-                "score": scores[rows, places],
-                "rank": places + 1,
-            },
-            copy=False,
-        )
+        columns = request.ids.values[rows], train.items.values[items[rows, places]], scores[rows, places], places + 1
+        # Named afterwards, since pandas takes as long to index four names as a model takes to score one user.
+        lists = pd.DataFrame(dict(enumerate(columns)), copy=False)
+        lists.columns = _LIST_COLUMNS.view()
         if fallback or no_history.any():
             lists["source"] = np.where(no_history[rows], "most popular", "personalised")
         return lists

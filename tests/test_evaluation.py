@@ -41,6 +41,28 @@ def test_every_metric_by_hand(split):
     assert row["protocol"] == "whole catalogue"
 
 
+def test_discoveries_are_each_users_hits_outside_the_best_sellers(split):
+    # The one best-seller is a. User 1 takes c and d from [b, c, d]; user 2 takes only a from [a, c, d].
+    assert ppnw.evaluate({"m": ordered("abcde", split.train)}, split, k=3)["discoveries"].item() == (2 + 0) / 2
+    # An item that training lacks is no best-seller.
+    assert ppnw.evaluate(frame_of({1: "bz", 2: "a"}), split)["discoveries"].item() == (1 + 0) / 2
+
+
+def test_an_item_that_led_the_latest_period_is_no_discovery():
+    # Over all time a leads, with 4 users. In the last days b does, with 2 users against 1 for each of c to f.
+    early = frame_of(dict.fromkeys([1, 2, 3, 4], "a")).assign(timestamp=pd.Timestamp("2024-01-01"))
+    late = frame_of({1: "bcd", 2: "bef"}).assign(timestamp=pd.Timestamp("2024-03-01"))
+    taken = frame_of({3: "bc", 4: "b"})
+
+    def discoveries(test_day):
+        split = ppnw.Split.from_frames(pd.concat([early, late]), taken.assign(timestamp=pd.Timestamp(test_day)))
+        return ppnw.evaluate(taken, split)["discoveries"].item()
+
+    assert discoveries("2024-03-08") == (1 + 0) / 2
+    # A test period of a year looks back over all the rows, and test rows that are not later set no period.
+    assert discoveries("2025-03-01") == discoveries("2024-02-01") == (2 + 1) / 2
+
+
 def test_a_user_without_a_list_counts_as_a_miss():
     split = ppnw.Split.from_frames(frame_of({1: "ab", 2: "a"}), frame_of({1: "z", 2: "b"}))
     row = ppnw.evaluate({"m": ordered("ab", split.train)}, split).loc["m"]

@@ -1,5 +1,8 @@
 """Allow and block lists, supplied histories, the fallback, and evaluating served lists."""
 
+from pathlib import Path
+
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,7 +58,7 @@ def test_limits_that_name_unknown_items_or_columns_are_reported(model):
 
 
 def test_unknown_users_are_refused_unless_a_fallback_is_asked_for(model):
-    with pytest.raises(ppnw.DataError, match="'new'"):
+    with pytest.raises(ppnw.DataError, match=r"'new'"):
         model.recommend([1, "new"])
     lists = model.recommend(["new", 1], 2, block=["e"], fallback=True)
     assert spelled(lists) == {"new": "fa", "1": "bc"}
@@ -146,3 +149,83 @@ def test_a_supplied_dislike_takes_back_a_trained_like():
 def test_a_method_that_orders_whole_lists_cannot_lend_its_scores(wrap, base):
     with pytest.raises(ValueError, match="orders whole lists"):
         wrap(base)
+
+
+@pytest.mark.parametrize("as_given", [lambda frame: frame, ppnw.Interactions.from_frame], ids=["frame", "Interactions"])
+def test_a_history_is_read_by_the_models_min_rating(as_given):
+    rated = frame_of({1: "ab", 2: "ab", 3: "ab", 4: "cd", 5: "cd"}).assign(rating=5)
+    model = ppnw.EASE(regularization=1).fit(ppnw.Interactions.from_frame(rated, min_rating=4))
+    for ratings, best in (([2, 5], "d"), ([5, 2], "b")):
+        lists = model.recommend(k=2, history=as_given(frame_of({9: "ac"}).assign(rating=ratings)))
+        assert lists["item_id"].iloc[0] == best
+        assert lists["score"].iloc[1] == pytest.approx(0, abs=1e-6)
+    assert spelled(model.recommend(k=1, history=as_given(frame_of({9: "c"})))) == {9: "d"}
+
+
+@pytest.fixture(scope="module")
+def padded():
+    """Ids with leading zeros, which pandas drops unless it is told to read text."""
+    train = frame_of({"01": ["001", "002"], "02": ["002", "003"], "03": ["004", "005"]})
+    return ppnw.Split.from_frames(train, frame_of({"01": ["003"], "02": ["001"]}))
+
+
+@pytest.mark.parametrize("argument", ["history", "candidates", "allow", "block"])
+@pytest.mark.parametrize(("column", "both_sides"), [("user_id", "'1'.*'01'"), ("item_id", "'3'.*'003'")])
+def test_respelled_ids_in_a_request_are_an_error_that_shows_both_sides(padded, argument, column, both_sides):
+    pairs = frame_of({"01": ["003", "004"]}).astype({column: int})
+    with pytest.raises(ppnw.DataError, match=both_sides):
+        Fixed(scores={}).fit(padded.train).recommend(["01"], fallback=True, **{argument: pairs})
+
+
+def test_respelled_users_are_not_served_as_new_ones(padded):
+    model = Fixed(scores={}).fit(padded.train)
+    for request in ({"users": [1, 2], "fallback": True}, {"history": frame_of({1: ["003"]})}):
+        with pytest.raises(ppnw.DataError, match=r"'1'.*'01'"):
+            model.recommend(**request)
+
+
+@pytest.mark.parametrize("argument", ["history", "candidates", "allow"])
+def test_items_from_another_catalogue_are_an_error(model, argument):
+    with pytest.raises(ppnw.DataError, match=r"'v'.*'a'"):
+        model.recommend([1], **{argument: frame_of({1: "vwxyz"})})
+
+
+def test_served_lists_with_other_ids_are_an_error_and_not_a_score_of_zero(padded):
+    served = padded.test.to_frame()
+    assert ppnw.evaluate(served, padded, k=1)["hr"].item() == 1
+    for damaged, both_sides in (
+        (served.astype({"item_id": int}), "'3'.*'003'"),
+        (served.astype({"user_id": int}), "'1'.*'01'"),
+        (served.assign(item_id="sku"), "'sku'.*'001'"),
+        (served.assign(user_id="ann"), "'01'.*'ann'"),
+    ):
+        with pytest.raises(ppnw.DataError, match=both_sides):
+            ppnw.evaluate(damaged, padded)
+
+
+@pytest.mark.parametrize("numbers", [[0.1, 0.9], ["0.1", "0.9"]])
+def test_scores_are_used_or_refused(padded, numbers):
+    pairs = frame_of({"01": ["004", "003"]}).assign(prediction=numbers)
+    with pytest.raises(ppnw.DataError, match=r"'prediction'.*Rename"):
+        ppnw.evaluate(pairs, padded, k=1)
+    scored = pairs.rename(columns={"prediction": "score"})
+    assert ppnw.evaluate(scored, padded, k=1)["hr"].item() == 0.5
+    model = Fixed(scores={}).fit(padded.train)
+    with pytest.raises(ppnw.DataError, match="candidates has numbers in 'score'"):
+        model.recommend(candidates=scored)
+    described = pairs.drop(columns="prediction").assign(title=["x", "y"], rating=[1, 5], version=2)
+    assert len(model.recommend(candidates=described)) == 2
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).with_name("stored").glob("*.npz")), ids=lambda path: path.stem)
+def test_a_model_serves_from_read_only_arrays_as_in_a_joblib_worker(path, tmp_path):
+    model = ppnw.load(path)
+    history = frame_of(
+        {"new": model.train.items.values[:3], model.train.users.values[0]: model.train.items.values[-2:]}
+    )
+    expected = [model.recommend(k=2, history=history), model.recommend(k=2)]
+    joblib.dump(model, tmp_path / "model")
+    mapped = joblib.load(tmp_path / "model", mmap_mode="r")
+    assert not mapped.train.user_idx.flags.writeable
+    pd.testing.assert_frame_equal(mapped.recommend(k=2, history=history), expected[0])
+    pd.testing.assert_frame_equal(mapped.recommend(k=2), expected[1])
