@@ -17,7 +17,6 @@ import torch
 
 import ppnw_lib as ppnw
 from ppnw_lib.data.datasets import SAMPLE
-from ppnw_lib.experiments import paper
 from ppnw_lib.experiments.datasets import paper_split
 from ppnw_lib.models.neural import NeuralRecommender
 from ppnw_lib.models.warm import WarmStarted
@@ -39,12 +38,13 @@ def epoch_seconds(model: NeuralRecommender, train: ppnw.Interactions, count: int
 def compare(dataset: str, device: str, quick: bool) -> pd.DataFrame:
     """Each model with its defaults and PPNW, on validation data. The spread over seeds says what is noise."""
     split, rows = paper_split(dataset, on="validation"), {}
-    for (name, kind), where in product(paper.MODELS.items(), dict.fromkeys([device, "cpu"])):
+    kinds = [ppnw.GMF, ppnw.NeuMF, ppnw.CMN, ppnw.HOPRec, ppnw.NGCF]
+    for kind, where in product(kinds, dict.fromkeys([device, "cpu"])):
         model = placed(kind(weighting=ppnw.PPNW()), where, quick)
         seeds = range(1 if quick else 3)
         fitted = {str(seed): model.but(seed=seed).fit(split.train) for seed in seeds}
         report = ppnw.evaluate(fitted, split, sampled_negatives=100)
-        rows[name, where] = {
+        rows[kind.__name__, where] = {
             "optimizer": fitted["0"].optimizer_,
             "s/epoch": epoch_seconds(model, split.train, 1 if quick else 3),
             "hr": report["hr"].mean(),

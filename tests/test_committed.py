@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from published_results import published
 
 import ppnw_lib as ppnw
 from ppnw_lib.experiments.cache import Cache
 from ppnw_lib.experiments.calls import Call
 from ppnw_lib.experiments.records import read_records
 from ppnw_lib.experiments.runs import Run
-from ppnw_lib.experiments.tables.published import published
 from ppnw_lib.experiments.tables.results import LABELS, PAPER_METRICS
 
 ROOT = Path(__file__).parents[1]

@@ -2,10 +2,10 @@
 
 import pandas as pd
 import pytest
+from published_results import beside_paper, published
 
 from ppnw_lib.experiments.tables.latex import as_latex
 from ppnw_lib.experiments.tables.markdown import as_markdown
-from ppnw_lib.experiments.tables.published import beside_paper, published
 from ppnw_lib.experiments.tables.results import LABELS, PAPER_METRICS, readable
 from ppnw_lib.experiments.tables.scorecard import UNCLEAR, Claim, scorecard, span
 

@@ -123,7 +123,7 @@ def _members(owner: Any) -> Iterator[tuple[str, Any]]:
     """What a class, module or wrapper defines, without what Python adds, which differs between versions."""
     for name, member in sorted(vars(owner).items()):
         code = getattr(inspect.unwrap(member), "__code__", None) if callable(member) else None
-        is_written = code and code.co_filename != "<string>" and is_users(member) and "annotate" not in name
+        is_written = code and code.co_name == name and "__create_fn__" not in code.co_qualname and is_users(member)
         if is_written or not name.startswith(("__", "_abc_")):
             yield name, member
     for field in dataclasses.fields(owner) if dataclasses.is_dataclass(owner) else ():

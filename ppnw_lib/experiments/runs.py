@@ -2,14 +2,9 @@
 
 from typing import Any, Literal, Self
 
-import pandas as pd
-
 from ppnw_lib.evaluation import Estimate, Protocol, report_row
 from ppnw_lib.experiments.cache import Cache
 from ppnw_lib.experiments.datasets import load, paper_split
-from ppnw_lib.metrics import per_user
-from ppnw_lib.models.neural import NeuralRecommender
-from ppnw_lib.models.warm import WarmStarted
 from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Count, Settings, Whole
 
@@ -69,21 +64,3 @@ def _reseeded(value: Any, seed: int) -> Any:
     return value.but(
         **{name: seed if name == "seed" else _reseeded(part, seed) for name, part in value.settings().items()}
     )
-
-
-class LearningCurve(OnSplit):
-    """The training loss and the mean metrics after every ``every`` epochs. Epoch 0 is a warm start."""
-
-    model: NeuralRecommender
-    on: Literal["test", "validation"] = "validation"
-    every: Count = 1
-
-    def compute(self, cache: Cache) -> dict[str, Any]:
-        protocol, model, points = self.protocol(), self.model.but(progress=False), []
-        if isinstance(model, WarmStarted):
-            start = cache.fit(model.start_settings(), protocol.split.train)
-            points.append({"epoch": 0, "loss": None, **per_user(protocol.lists(start), protocol).mean()})
-        for epoch, loss in enumerate(model.fit_by_epoch(protocol.split.train), start=1):
-            if epoch % self.every == 0 or epoch in (1, model.epochs):
-                points.append({"epoch": epoch, "loss": loss, **per_user(protocol.lists(model), protocol).mean()})
-        return dict(pd.DataFrame(points).items())

@@ -17,7 +17,7 @@ from ppnw_lib.experiments.library_code import PACKAGE
 from ppnw_lib.experiments.records import Records
 from ppnw_lib.experiments.runs import Run
 from ppnw_lib.experiments.tables.latex import as_latex
-from ppnw_lib.experiments.tables.markdown import as_markdown
+from ppnw_lib.experiments.tables.markdown import as_markdown, escape
 from ppnw_lib.experiments.tables.results import mean_over_seeds
 from ppnw_lib.files import atomic_path, write_text
 
@@ -35,6 +35,7 @@ class Study:
         self.folder = folders.output / notebook
         (self.folder / "figures").mkdir(parents=True, exist_ok=True)
         self._records = Records(notebook, folders)
+        self._index: dict[str, str] = {}
         if shell := get_ipython():
             shell.set_custom_exc((ValueError, FloatingPointError), _show_mistake)
 
@@ -82,18 +83,25 @@ class Study:
         write_text(f"{stem}.csv", figures.to_csv(index=False, float_format="%.6g"))
         write_text(f"{stem}.md", markdown)
         write_text(f"{stem}.tex", as_latex(shown, caption))
+        self._list(name, f"[table]({name}.md), [CSV]({name}.csv), [LaTeX]({name}.tex)", caption)
         return Markdown(markdown)
 
     def saved_table(self, notebook: str, name: str) -> pd.DataFrame:
-        """A table of another notebook: the one just made under ``run_all.sh``, or else the committed one."""
+        """Another notebook's table, just made by ``run_all.sh`` or else committed. It may be stale: do not show it."""
         fresh = self._folders.output / notebook / "figures" / f"{name}.csv"
         is_fresh = self._folders.regenerating and fresh.exists()
         return pd.read_csv(fresh if is_fresh else self._folders.figures / fresh.name, dtype=str)
 
-    def save_figure(self, name: str, figure: "Figure") -> None:
+    def save_figure(self, name: str, figure: "Figure", *, caption: str = "") -> None:
+        """Write a figure as PNG and PDF. The caption is for the index of ``figures/``."""
         for suffix, metadata in (("png", {}), ("pdf", {"CreationDate": None})):
             with atomic_path(self.folder / "figures" / f"{name}.{suffix}") as scratch:
                 figure.savefig(scratch, dpi=150, metadata=metadata)
+        self._list(name, f"[picture]({name}.png), [PDF]({name}.pdf)", caption or figure.get_suptitle())
+
+    def _list(self, name: str, links: str, caption: str) -> None:
+        self._index[name] = f"- **{escape(name)}** ({links}). {escape(caption)}".rstrip() + "\n"
+        write_text(self.folder / "index.md", "".join(self._index.values()))
 
     def _results(self, calls: Mapping[Any, Call]) -> Results:
         records = zip(calls, self._records.of(list(calls.values())), strict=True)

@@ -1,6 +1,7 @@
 """Executing one notebook, and publishing its results once it has succeeded."""
 
 import logging
+import re
 import shutil
 import sys
 import textwrap
@@ -16,6 +17,7 @@ from ppnw_lib.errors import DataError
 from ppnw_lib.experiments.folders import Folders
 from ppnw_lib.experiments.runner.errors import RunError
 from ppnw_lib.experiments.runner.kernel import kernel_options
+from ppnw_lib.experiments.runner.plan import parameters_digest
 from ppnw_lib.files import atomic_path, write_text
 
 
@@ -28,6 +30,7 @@ def execute(notebook: Path, parameters: dict[str, Any], folders: Folders, *, pub
     print(f"{notebook.stem}: running{log}", flush=True)
     unfinished = folder / "unfinished.ipynb"
     executed = _run_cells(notebook, parameters, unfinished)
+    executed.metadata["published_parameters"] = parameters_digest(executed)
     write_text(folder / notebook.name, _without_run_details(executed))
     unfinished.unlink()
     if publish:
@@ -76,3 +79,14 @@ def _publish(folder: Path, folders: Folders) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         with atomic_path(target) as scratch:
             shutil.copyfile(source, scratch)
+    if (folder / "index.md").exists():
+        _update_index(folders.figures / "README.md", folder.name, (folder / "index.md").read_text(encoding="utf-8"))
+
+
+def _update_index(page: Path, notebook: str, entries: str) -> None:
+    """Replace one notebook's section."""
+    text = page.read_text(encoding="utf-8") if page.exists() else "# Tables and figures\n"
+    heading = f"## [{notebook}](../notebooks/{notebook}.ipynb)\n"
+    opening, *sections = re.split("\n(?=## )", text)
+    others = [section for section in sections if not section.startswith(heading)]
+    write_text(page, "\n".join([opening, *sorted([*others, f"{heading}\n{entries}"])]))

@@ -18,7 +18,7 @@ from ppnw_lib.experiments.folders import Folders
 from ppnw_lib.experiments.runner.errors import RunError
 from ppnw_lib.experiments.runner.execution import execute
 from ppnw_lib.experiments.runner.options import parse
-from ppnw_lib.experiments.runner.plan import check_cluster, check_data, plan_notebooks, plan_report
+from ppnw_lib.experiments.runner.plan import check_cluster, check_data, edited_notebooks, plan_notebooks, plan_report
 from ppnw_lib.experiments.runner.report import as_report
 from ppnw_lib.files import write_text
 
@@ -41,6 +41,9 @@ def _run(options: argparse.Namespace) -> str:
     is_partial = bool(options.dataset or options.seeds)
     mode = "data" if options.data else "quick" if options.quick else "partial" if is_partial else "full"
     folders = Folders.find()
+    if mode == "full" and not options.publish and (edited := edited_notebooks(folders, options)):
+        print(f"The parameters of {', '.join(edited)} were edited, so nothing is replaced without --publish.")
+        mode = "partial"
     folders = replace(folders, output=folders.root / "output" / mode, rechecking=options.recheck)
     if options.quick:
         folders = replace(folders, cache=folders.output / "cache")
@@ -53,8 +56,8 @@ def _run(options: argparse.Namespace) -> str:
     with _only_run_in(folders.output):
         if options.quick:
             shutil.rmtree(folders.cache, ignore_errors=True)
+        folders.rechecked.unlink(missing_ok=True)
         if mode == "full":
-            folders.rechecked.unlink(missing_ok=True)
             for folder in (folders.notebooks, folders.figures, folders.results):
                 remove_partial_files(folder)
         workers = {"PPNW_JOBS": str(options.jobs or ""), "PPNW_SCHEDULER": options.scheduler or ""}

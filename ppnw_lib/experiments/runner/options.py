@@ -2,7 +2,6 @@
 
 import argparse
 
-from ppnw_lib.data.datasets import LOADERS
 from ppnw_lib.discovery.cli.arguments import READING, TUNING, add_reading, add_tuning, at_least, given
 
 
@@ -15,6 +14,8 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         parser.error(f"--{next(iter(stray)).replace('_', '-')} needs --data FILE")
     if options.scheduler is not None and (not options.scheduler or options.data):
         parser.error("--scheduler takes an address, and does not go with --data, which runs on this machine")
+    if options.publish and (options.quick or options.dataset or options.seeds or options.data):
+        parser.error("--publish does not go with --quick, --dataset, --seeds or --data, which replace nothing")
     if options.recheck and options.seeds:
         parser.error("--recheck checks the committed records, with their own seeds; leave out --seeds")
     if options.seeds and len(set(options.seeds)) < len(options.seeds):
@@ -32,13 +33,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     data = parser.add_mutually_exclusive_group()
     data.add_argument("--quick", action="store_true", help="train from scratch on the bundled sample")
-    data.add_argument("--dataset", nargs="+", choices=list(LOADERS), help="only these datasets")
+    data.add_argument("--dataset", nargs="+", metavar="NAME", help="only these datasets")
     data.add_argument("--data", metavar="FILE", help="make lists and an HTML report from your own export")
     data.add_argument(
         "--recheck", action="store_true", help="keep the committed records if a retrained sample of them is unchanged"
     )
     parser.add_argument("--notebook", nargs="+", metavar="NN", help="only these notebooks, such as 03 06")
     parser.add_argument("--seeds", nargs="+", type=at_least(0), metavar="SEED", help="average tables over these seeds")
+    parser.add_argument("--publish", action="store_true", help="publish notebooks whose parameters were edited")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--jobs", type=at_least(1), help="processes to train in (default: one a core, or 2 on a GPU)")
     where.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster; see docs/cluster.md")

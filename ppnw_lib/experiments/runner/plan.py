@@ -3,19 +3,21 @@
 import argparse
 import ast
 import os
+import sys
 import warnings
 from pathlib import Path
 from typing import Any
 
-import papermill
+import nbformat
 
 import ppnw_lib
-from ppnw_lib.data.datasets import SAMPLE
+from ppnw_lib.data.datasets import LOADERS, SAMPLE
 from ppnw_lib.data.wording import counted
 from ppnw_lib.discovery.cli.arguments import READING, TUNING, given
 from ppnw_lib.errors import DataError, DataWarning
 from ppnw_lib.experiments.folders import Folders
 from ppnw_lib.experiments.inputs import load_inputs
+from ppnw_lib.experiments.library_code import digest, meaning
 from ppnw_lib.experiments.runner.errors import RunError
 
 #: Each notebook to run, with the parameters that differ from its own.
@@ -23,16 +25,8 @@ Plan = dict[Path, dict[str, Any]]
 
 
 def plan_notebooks(folders: Folders, options: argparse.Namespace) -> Plan:
-    notebooks = sorted(folders.notebooks.glob("[0-9]*.ipynb"))
-    if options.notebook:
-        numbers = {Path(name).name.partition("_")[0].zfill(2) for name in options.notebook}
-        if unknown := numbers - {notebook.name[:2] for notebook in notebooks}:
-            names = ", ".join(notebook.stem for notebook in notebooks)
-            raise RunError(f"There is no notebook {', '.join(sorted(unknown))}. Choose from {names}.")
-        notebooks = [notebook for notebook in notebooks if notebook.name[:2] in numbers]
-
     plan = {}
-    for notebook in notebooks:
+    for notebook in _chosen(folders, options):
         declared = _declared(notebook)
         wanted = {"quick": True, "datasets": [SAMPLE], "gmf_seeds": [0, 1]} if options.quick else {}
         if options.seeds:
@@ -43,6 +37,8 @@ def plan_notebooks(folders: Folders, options: argparse.Namespace) -> Plan:
                 continue
         # papermill accepts any name, so only those that the notebook declares are passed.
         plan[notebook] = {name: value for name, value in wanted.items() if name in declared}
+    if unknown := [name for name in options.dataset or () if name not in LOADERS]:
+        raise RunError(f"There is no dataset {unknown[0]!r}. Choose from {', '.join(LOADERS)}.")
     if not plan:
         raise RunError("None of these notebooks uses that dataset.")
     return plan
@@ -88,6 +84,43 @@ def check_data(plan: Plan) -> None:
         raise RunError("\n\n".join([*problems, "Nothing was trained. ./run_all.sh --quick needs no data."]))
 
 
+def edited_notebooks(folders: Folders, options: argparse.Namespace) -> list[str]:
+    """Those whose parameters are not the ones that their committed results were made with."""
+    notebooks = {path.stem: nbformat.read(path, as_version=4) for path in _chosen(folders, options)}
+    return [
+        name
+        for name, notebook in notebooks.items()
+        if notebook.metadata.get("published_parameters") not in (None, parameters_digest(notebook))
+    ]
+
+
+def parameters_digest(notebook: Any) -> str:
+    return digest(meaning(ast.parse("".join(_opening_cells(notebook)[-1:]))))
+
+
+def _chosen(folders: Folders, options: argparse.Namespace) -> list[Path]:
+    notebooks = sorted(folders.notebooks.glob("[0-9]*.ipynb"))
+    numbers = {Path(name).name.partition("_")[0].zfill(2) for name in options.notebook or map(str, notebooks)}
+    if unknown := numbers - {notebook.name[:2] for notebook in notebooks}:
+        names = ", ".join(notebook.stem for notebook in notebooks)
+        raise RunError(f"There is no notebook {', '.join(sorted(unknown))}. Choose from {names}.")
+    return [notebook for notebook in notebooks if notebook.name[:2] in numbers]
+
+
+def _opening_cells(notebook: Any) -> list[str]:
+    """The code up to and including the parameters cell."""
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    count = next((n for n, cell in enumerate(cells, 1) if "parameters" in cell.metadata.get("tags", ())), 0)
+    return [cell.source for cell in cells[:count]]
+
+
 def _declared(notebook: Path) -> dict[str, Any]:
-    """The names and default values in a notebook's parameters cell."""
-    return {name: ast.literal_eval(found["default"]) for name, found in papermill.inspect_notebook(notebook).items()}
+    """The values in a notebook's parameters cell. This imports ``paper_settings``, and so registers added datasets."""
+    if str(notebook.parent) not in sys.path:
+        sys.path.append(str(notebook.parent))
+    names: dict[str, Any] = {}
+    try:
+        exec("\n".join(_opening_cells(nbformat.read(notebook, as_version=4))), names)
+    except Exception as error:
+        raise RunError(f"{notebook.name} fails in its first cells. {type(error).__name__}: {error}") from error
+    return names

@@ -6,7 +6,7 @@ from textwrap import wrap
 import numpy as np
 import pandas as pd
 
-from ppnw_lib.experiments.tables.layout import GAP, PAGE_WIDTH, PROSE_WIDTH, as_text, is_numeric, parts_of, widths_of
+from ppnw_lib.experiments.tables.layout import GAP, PAGE_WIDTH, PROSE_WIDTH, is_numeric, parts_of, widths_of
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -25,27 +25,23 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "λ": r"$\lambda$",
     "\n": " ",
 }
+_SMALL = r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}\setlength{\LTcapwidth}{\linewidth}" + "\n"
+_RAGGED = r"\raggedright\let\\\tabularnewline "
 
 
 def as_latex(table: pd.DataFrame, caption: str) -> str:
     """The parts of ``as_markdown`` under one number, as ``longtable`` with ``booktabs`` rules, for a 17 cm line."""
-    # LaTeX numbers the table itself.
-    caption = _escaped(re.sub(r"^Table \d+\. ", "", caption))
-    lines = [r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}\setlength{\LTcapwidth}{\linewidth}"]
-    for position, part in enumerate(parts_of(as_text(table))):
+    caption, written = re.sub(r"^Table \d+\. ", "", caption), []  # LaTeX numbers the table itself.
+    for dataset, part in parts_of(table):
         columns = _columns(part)
-        heading = " & ".join(map(_heading, part, widths_of(part), columns))
-        head = [r"\toprule", rf"{heading} \\", r"\midrule"]
-        continued = r"\caption[]{Continued.} \\"
-        if position:
-            lines.append(r"\addtocounter{table}{-1}")
-        lines.append(rf"\begin{{longtable}}{{{''.join(columns)}}}")
-        lines += [continued if position else rf"\caption{{{caption}}} \\", *head, r"\endfirsthead"]
-        lines += [continued, *head, r"\endhead", r"\bottomrule", r"\endfoot"]
-        for row in part.itertuples(index=False):
-            lines.append(" & ".join(map(_cell, row, columns)) + r" \tabularnewline")
-        lines.append(r"\end{longtable}")
-    return "\n".join([*lines, r"\endgroup", ""])
+        prose = [name for name, column in zip(part, columns, strict=True) if column.startswith("p")]
+        styled = part.style.hide().format(_escaped).format(lambda text: _RAGGED + _escaped(text), prose)
+        styled.format_index(dict(zip(part, map(_heading, part, widths_of(part), columns), strict=True)).get, axis=1)
+        title = _escaped(("Continued." if written else caption) + (f" On {dataset}." if dataset else ""))
+        written.append(
+            styled.to_latex(column_format="".join(columns), environment="longtable", hrules=True, caption=title)
+        )
+    return _SMALL + "\\addtocounter{table}{-1}\n".join(written) + "\\endgroup\n"
 
 
 def _columns(cells: pd.DataFrame) -> list[str]:
@@ -65,10 +61,6 @@ def _heading(name: str, width: int, column: str) -> str:
     if len(lines) < 2:
         return _escaped(name)
     return rf"\begin{{tabular}}[b]{{@{{}}{'r' if column == 'r' else 'l'}@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"
-
-
-def _cell(text: str, column: str) -> str:
-    return (r"\raggedright " if column.startswith("p") else "") + _escaped(text)
 
 
 def _escaped(text: str) -> str:

@@ -7,6 +7,8 @@ import pandas as pd
 
 LABELS = ["dataset", "model", "method"]
 PAPER_METRICS = ["hr", "ndcg", "long_tail", "novelty"]
+#: For ``readable``: the paper's four metrics in one row, with the two changes that tell the trade-off.
+AT_A_GLANCE = [*PAPER_METRICS, "hr_change", "long_tail_change"]
 METRIC_NAMES = {
     "hr": "HR",
     "recall": "Recall",
@@ -52,9 +54,10 @@ def readable(
     hr_name: str = "HR",
     spread: Literal["interval", "sd"] = "interval",
 ) -> pd.DataFrame:
-    """For each metric: our figure, its change in percent and the paper's figure, where the table has them.
+    """For each metric: our figure with the paper's in brackets, and its change in percent, where the table has them.
 
-    After ± stands half the width of the 95% interval, or the standard deviation between seeds.
+    After ± stands half the width of the 95% interval, or the standard deviation between seeds. If ``metrics`` names
+    some changes, such as ``hr_change``, only those are shown, and only they have ±.
     """
 
     def cells(column: str, form: str, spread_form: str = "") -> pd.Series:
@@ -65,16 +68,20 @@ def readable(
             text += ((table[f"{column}_high"] - table[f"{column}_low"]) / 2).map(spread_form.format)
         return text.where(table[column].notna(), "")
 
+    is_brief = any(column.endswith("_change") for column in metrics)
+    columns = metrics if is_brief else [metric + end for metric in metrics for end in ("", "_change")]
     shown = table[list(labels)].copy()
     if "dataset" in labels and "data" in table:
         shown["dataset"] = dataset_titles(table)
-    for metric in metrics:
+    for column in columns:
+        metric = column.removesuffix("_change")
         name = hr_name if metric == "hr" else METRIC_NAMES.get(metric, metric)
-        shown[name] = cells(metric, "{:z.3f}", " ±{:.3f}")
-        if f"{metric}_change" in table:
-            shown[f"{name} change"] = cells(f"{metric}_change", "{:+z.1f}%", " ±{:.1f}")
-        if f"paper_{metric}" in table and table[f"paper_{metric}"].notna().any():
-            shown[f"{name} paper"] = cells(f"paper_{metric}", "{:.3f}")
+        if column == metric:
+            theirs = cells(f"paper_{metric}", " ({:.3f})") if f"paper_{metric}" in table else ""
+            heading = f"{name} (paper)" if any(theirs) else name
+            shown[heading] = cells(metric, "{:z.3f}", "" if is_brief else " ±{:.3f}") + theirs
+        elif column in table:
+            shown[f"{name} change"] = cells(column, "{:+z.1f}%", " ±{:.1f}")
     return shown
 
 

@@ -9,7 +9,7 @@ from ppnw_lib.experiments.tables.results import LABELS, PAPER_METRICS
 
 def published(number: int | None = None) -> pd.DataFrame:
     """The figures of Lo and Ishigaki's Tables 3, 4, 5 and 7, or of one of them."""
-    figures = pd.read_csv(Path(__file__).with_name("published.csv"))
+    figures = pd.read_csv(Path(__file__).with_name("published_results.csv"))
     return figures if number is None else figures[figures["table"] == number].reset_index(drop=True)
 
 
