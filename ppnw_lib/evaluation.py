@@ -71,6 +71,7 @@ class Protocol(GroundTruth):
         relevant = split.test.positive & (user_idx != UNKNOWN)
         self.users = np.unique(user_idx[relevant])
         if len(self.users) == 0:
+            split.train.users.require_match(split.test.users.values, "the test rows")
             raise DataError("No user with a positive test row is in the training data, so none can be evaluated.")
         self.skipped_users = split.test.n_users - len(self.users)
         max_users = checked("max_users", max_users, Count | None) or len(self.users)
@@ -304,6 +305,9 @@ def evaluate(
     if baseline is not None and baseline not in models:
         raise ValueError(f"baseline must be one of {list(models)}; got {baseline!r}.")
     protocol = Protocol(split, k=k, sampled_negatives=sampled_negatives, seed=seed)
+    if not protocol.relevant.nnz and not any(isinstance(model, pd.DataFrame) for model in models.values()):
+        # No model could score a hit, which is far likelier a mismatch of ids than a result.
+        split.train.items.require_match(split.test.items.values, "the test rows")
     # The SacrificeRatios need intervals too.
     resample = intervals or baseline is not None
     estimates = {name: _estimate(model, protocol, resample) for name, model in models.items()}

@@ -203,6 +203,13 @@ def test_served_lists_with_other_ids_are_an_error_and_not_a_score_of_zero(padded
             ppnw.evaluate(damaged, padded)
 
 
+@pytest.mark.parametrize(("column", "both_sides"), [("user_id", "'1'.*'01'"), ("item_id", "'1'.*'001'")])
+def test_test_rows_with_other_ids_are_an_error_and_not_a_score_of_zero(padded, column, both_sides):
+    test = ppnw.Interactions.from_frame(padded.test.to_frame().astype({column: int}))
+    with pytest.raises(ppnw.DataError, match=both_sides):
+        ppnw.evaluate({"m": Fixed(scores={}).fit(padded.train)}, ppnw.Split(padded.train, test))
+
+
 @pytest.mark.parametrize("numbers", [[0.1, 0.9], ["0.1", "0.9"]])
 def test_scores_are_used_or_refused(padded, numbers):
     pairs = frame_of({"01": ["004", "003"]}).assign(prediction=numbers)
