@@ -47,6 +47,8 @@ class Recommender(Settings):
 
     #: False for a method that orders whole lists, so that ``score`` is only its base model's.
     scores_decide_lists: ClassVar[bool] = True
+    #: What ``recommend`` does by default. A model that trains for repeats makes this a setting.
+    allow_seen = False
 
     def fit(self, train: Interactions) -> Self:
         """Learn from training data, afresh."""
@@ -72,7 +74,7 @@ class Recommender(Settings):
         *,
         allow: ArrayLike | pd.DataFrame | None = None,
         block: ArrayLike | pd.DataFrame | None = None,
-        allow_seen: bool = False,
+        allow_seen: bool | None = None,
         history: pd.DataFrame | Interactions | None = None,
         fallback: bool = False,
     ) -> pd.DataFrame:
@@ -91,7 +93,7 @@ class Recommender(Settings):
             The only items to recommend, and items never to recommend: item ids, which hold for everyone,
             or a frame of ``user_id`` and ``item_id``.
         allow_seen
-            Let a user's own items into their list.
+            Let a user's own items into their list. By default only a model that was set up for repeats does.
         history
             Interactions that the model was not fitted on: those of new users, or known users' latest.
             Their likes are decided as the training data's were, by its ``min_rating``.
@@ -103,7 +105,8 @@ class Recommender(Settings):
         train = self.train
         k = min(checked("k", k, Count), train.n_items)
         request = Request.of(train, users, candidates, history, welcome_unknown=checked("fallback", fallback, bool))
-        filters = request.filters(candidates, allow, block, allow_seen=checked("allow_seen", allow_seen, bool))
+        allow_seen = checked("allow_seen", self.allow_seen if allow_seen is None else allow_seen, bool)
+        filters = request.filters(candidates, allow, block, allow_seen=allow_seen)
         items, scores, no_history = self._serve(request, k, filters)
         rows, places = np.nonzero(items != EMPTY)
         columns = request.ids.values[rows], train.items.values[items[rows, places]], scores[rows, places], places + 1

@@ -135,9 +135,17 @@ def test_a_start_that_is_fitted_on_the_same_data_is_not_trained_again(planted, m
         model.but(start=start, weighting=None)
 
 
-@pytest.mark.parametrize(("kind", "epochs"), [(ppnw.NeuMF, 40), (ppnw.CMN, 3), (ppnw.NGCF, 30)])
-def test_without_a_start_a_model_learns_from_scratch(kind, epochs, planted, monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    ("kind", "settings"), [(ppnw.NeuMF, {"epochs": 40}), (ppnw.CMN, {"epochs": 3}), (ppnw.NGCF, {})]
+)
+def test_without_a_start_a_model_learns_from_scratch(kind, settings, planted, monkeypatch, tmp_path):
     monkeypatch.setattr(ppnw.GMF, "_fit", None)
-    model = kind(start=None, epochs=epochs, learning_rate=0.01, progress=False).fit(planted.train)
+    model = kind(start=None, progress=False, **settings).fit(planted.train)
     model.save(tmp_path / "model.npz")
     assert ppnw.evaluate({"model": ppnw.load(tmp_path / "model.npz")}, planted, k=3)["hr"].item() > 0.9
+
+
+def test_training_from_scratch_has_defaults_of_its_own_which_never_replace_a_given_value():
+    assert (ppnw.NeuMF().epochs, ppnw.NeuMF(start=None).epochs) == (3, 20)
+    given = ppnw.NeuMF(start=None, epochs=3).but(seed=1)
+    assert (given.epochs, given.learning_rate) == (3, 0.01)

@@ -49,6 +49,14 @@ def test_every_limit_applies_before_the_cut(model, allow, block, candidates, all
         assert spelled(lists).get(user, "") == "".join(sorted(eligible)[:2])
 
 
+def test_a_model_that_is_set_up_for_repeats_serves_them_by_default():
+    class Repeating(Fixed):
+        allow_seen: bool = True
+
+    model = Repeating(scores=SCORES).fit(interactions_of(HISTORIES))
+    assert [spelled(model.recommend([1], 2, allow_seen=choice))[1] for choice in (None, False)] == ["ab", "bc"]
+
+
 def test_limits_that_name_unknown_items_or_columns_are_reported(model):
     with pytest.warns(ppnw.DataWarning, match="blocked items.*'z'"):
         assert spelled(model.recommend([1], 2, block=["z", "b"])) == {1: "cd"}

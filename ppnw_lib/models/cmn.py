@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 import torch
@@ -41,7 +41,6 @@ class CMN(WarmStarted):
 
     - It begins with the scores of ``start``: m and e are the GMF's, not half of them, and two hidden units carry
       the GMF's score while the others begin with an h of 0. So a few epochs do, where the paper takes 30.
-      With ``start=None`` it trains from scratch, and needs more epochs and a higher learning rate.
     - In training, u is left out of the item's users, where it would give the label away. Scoring leaves nobody
       out, which differs only for items that the user already has.
     - In training, an item with more than ``neighbours`` users shows a fresh sample of that many at each step.
@@ -60,6 +59,7 @@ class CMN(WarmStarted):
     epochs: Count = 1
     learning_rate: Positive | None = 0.001
     neighbours: Count = 32
+    from_scratch: ClassVar = {"epochs": 15, "learning_rate": 0.01}
 
     def _network(self, train: Interactions) -> Network:
         return MemoryNetwork(train.positives, self.factors, self.neighbours)

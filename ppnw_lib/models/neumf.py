@@ -1,6 +1,7 @@
 """Neural matrix factorisation."""
 
 from itertools import pairwise
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -26,7 +27,6 @@ class NeuMF(WarmStarted):
     - It is trained pairwise, as in the PPNW paper, so the score has no sigmoid and no output bias.
     - They pre-train the two branches apart. Here the GMF branch starts as the fitted GMF, the perceptron's
       embeddings start with a copy of its factors, and then everything trains together.
-      With ``start=None`` it trains from scratch, and needs more epochs.
     - Both branches have an L2 penalty, batches are large, and the learning rate falls linearly.
 
     Parameters
@@ -45,6 +45,7 @@ class NeuMF(WarmStarted):
     learning_rate: Positive | None = 0.003
     regularization: NonNegative = 0.005
     batch_size: Count = 8192
+    from_scratch: ClassVar = {"epochs": 20, "learning_rate": 0.01}
 
     def __post_init__(self) -> None:
         super().__post_init__()

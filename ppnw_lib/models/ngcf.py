@@ -1,7 +1,7 @@
 """Neural graph collaborative filtering."""
 
 from dataclasses import field
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 import torch
 from scipy.sparse import block_array, csr_array, eye_array
@@ -50,6 +50,7 @@ class NGCF(WarmStarted):
     epochs: Count = 20
     learning_rate: Positive | None = 0.005
     batch_size: Count = 65_536
+    from_scratch: ClassVar = {"epochs": 100, "learning_rate": 0.01}
 
     def _network(self, train: Interactions) -> Network:
         return GraphNetwork(train.positives, self.factors, self.layers, self.dropout)

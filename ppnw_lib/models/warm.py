@@ -1,7 +1,7 @@
 """Base of the models that begin as a fitted GMF and learn what to add to it."""
 
 from dataclasses import field
-from typing import Any, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import torch
 
@@ -32,13 +32,18 @@ class WarmStarted(NeuralRecommender):
     start
         How to train that GMF: its epochs, optimiser, learning rate, regularisation and batch size. Its factors,
         weighting, loss, negatives and seed are this model's, and giving ``start`` another value is an error.
-        A GMF that is already fitted on the same data is used as it is. ``None`` trains from scratch.
+        A GMF that is already fitted on the same data is used as it is. ``None`` trains from scratch,
+        with more epochs and a higher learning rate unless those are given.
     """
 
     factors: Count = 50
     start: GMF | None = field(default_factory=GMF)
+    #: The defaults for ``start=None``. A warm start's few gentle epochs would leave the model untrained.
+    from_scratch: ClassVar[dict[str, Any]] = {}
 
     def __post_init__(self) -> None:
+        if self.start is None:
+            vars(self).update({name: value for name, value in self.from_scratch.items() if name not in self._named})
         super().__post_init__()
         for name in SHARED_WITH_START:
             if self.start is not None and _would_override(self.start, name, getattr(self, name)):
