@@ -49,12 +49,12 @@ def test_downloads_are_checked_and_put_in_place(raw, server, tmp_path):
         assert (raw / source.name).is_file()
 
 
-@pytest.mark.parametrize("served", ["hello.txt", "missing.txt"])
-def test_a_failed_download_leaves_nothing_and_says_what_to_do(raw, server, monkeypatch, served):
+@pytest.mark.parametrize(("served", "cause"), [("hello.txt", "published checksum"), ("missing.txt", "404")])
+def test_a_failed_download_leaves_nothing_and_says_what_to_do(raw, server, monkeypatch, served, cause):
     monkeypatch.setattr(datasets, "CITEULIKE", replace(datasets.CITEULIKE, url=f"{server}/{served}"))
     with pytest.raises(ppnw.DataError) as error:
         ppnw.load_dataset("citeulike-a")
-    for part in ("users.dat is missing", f"{server}/{served}", str(raw / "citeulike-a" / "users.dat")):
+    for part in ("users.dat is missing", cause, f"{server}/{served}", str(raw / "citeulike-a" / "users.dat")):
         assert part in str(error.value)
     assert list((raw / "citeulike-a").iterdir()) == []
 
@@ -107,3 +107,21 @@ def test_pinterest_says_whether_it_is_the_subset():
     split = ppnw.published_split("pinterest")
     assert len(split.test) == split.train.n_users
     assert split.train.note.startswith("subset") == (split.train.n_users < 55_187)
+
+
+def test_the_published_test_file_serves_the_pinterest_subset(raw, monkeypatch):
+    monkeypatch.setattr(datasets, "_PINTEREST_FULL", (3, 3))
+    monkeypatch.setattr(datasets, "_PINTEREST_SUBSET", (2, 2))
+    (raw / "pinterest").mkdir(parents=True)
+    datasets.PINTEREST_TRAIN.path.write_text("0\t1\t1\t0\n1\t2\t1\t0\n")
+    datasets.PINTEREST_TEST.path.write_text("0\t2\t1\t0\n1\t1\t1\t0\n2\t1\t1\t0\n")
+    split = ppnw.published_split("pinterest")
+    assert split.test.to_frame().to_numpy().tolist() == [[0, 2], [1, 1]]
+    assert split.train.note == "subset: 2 of 3 users"
+
+
+def test_a_download_to_a_folder_that_cannot_be_made_says_so(raw, server):
+    raw.mkdir(exist_ok=True)
+    (raw / "a").write_text("a file")
+    with pytest.raises(ppnw.DataError, match=r"downloading it failed: .*File exists"):
+        Source("a/hello.txt", f"{server}/hello.txt", sha256(b"hello\n")).read(str)

@@ -31,7 +31,7 @@ def random_frame(seed, n_rows=60):
 
 
 def read(frame):
-    return Interactions.from_frame(frame)
+    return Interactions.from_frame(frame, title="title" if "title" in frame else None)
 
 
 def assert_same(ours, expected):

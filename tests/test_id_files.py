@@ -3,7 +3,7 @@
 import pytest
 
 import ppnw_lib as ppnw
-from ppnw_lib.data.id_files import read_ids
+from ppnw_lib.data.reading import read_ids
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,8 @@ def test_untidy_files_read_as_the_clean_one(read, content):
 
 
 def test_an_encoding_that_shows_only_late_in_a_large_file(read):
-    assert "é" in read(("user,item\n" + "1,aaaaaaaaaaaaaaaaaaaa\n" * 50_000 + "2,é").encode("cp1252")).items.values
+    with pytest.warns(ppnw.DataWarning, match="Windows-1252.*'é'.*--encoding"):
+        assert "é" in read(("user,item\n" + "1,aaaaaaaaaaaaaaaaaaaa\n" * 50_000 + "2,é").encode("cp1252")).items.values
 
 
 def test_quotes_in_a_tsv_that_does_not_use_quoting_are_text(read):
@@ -70,7 +71,7 @@ def test_the_summary_accounts_for_every_row(read):
             "Kept 1 pair as seen but not liked: rated 0 or less.",
             "Kept 1 pair with a blank rating as liked.",
             "Gave the earliest time to 1 row with a blank timestamp.",
-            "Times run from 2024-01-02 to 2024-01-03.",
+            "Times run from 2024-01-01 to 2024-01-03.",
             "Result: 2 users, 2 items and 3 pairs, 2 of them liked.",
         ]
 
@@ -161,7 +162,6 @@ def test_times(read, columns, cells, times):
         ("kunde;artikel\n1;a", "'kunde', 'artikel'.*--user", {"user": "kunde", "item": "artikel"}, "item_id", "a"),
         ("1\ta\n", "--header", {"header": ["user", "item"]}, "item_id", "a"),
         ("user,item,gekauft\n1,a,0\n1,b,1", "'gekauft'.*--rating.*--no-rating", {"rating": "gekauft"}, "rating", 0),
-        ("user,item,event\n1,a,dislike\n1,b,like", "'event'.*--rating", {"rating": "event"}, "rating", 0),
         ("user,item,clicked,bought\n1,a,1,0\n1,b,0,0", "'clicked', 'bought'", {"rating": "clicked"}, "rating", 1),
         ("user,item,rating\n1,a,good", "Row 2 has 'good'.*--no-rating", {"rating": False}, "item_id", "a"),
         ("user,item,date\n1,a,soon", "Row 2 has 'soon'.*--no-timestamp", {"timestamp": False}, "item_id", "a"),
@@ -182,7 +182,7 @@ def test_a_doubt_names_the_option_that_settles_it(read, content, message, option
         ("a.csv", "\n \n", "empty"),
         ("a.xlsx", "", "empty"),
         ("a.csv", "user,item\n", "no interactions"),
-        ("a.dat", "1::1193::5\n", "only one column, '1::1193::5'.*separate them by commas"),
+        ("a.dat", "1::1193::5\n", "only one column, '1::1193::5'.*one row for each pair.*--sep.*--header"),
         ("a.csv", "user,item,item\n1,a,b\n", "2 columns are named 'item'"),
         ("a.csv", "user,title,item\n1,Hello, world,a\n", "Row 2 has 4 cells"),
         ("a.csv", "user,item,rating\n1,100,5\n1,10", "Row 3 has 2 cells.*cut short"),
@@ -284,10 +284,11 @@ def test_a_databases_null_is_kept_as_an_id_and_pointed_out(read):
 
 
 def test_a_source_must_be_a_path_or_a_frame():
-    with pytest.raises(TypeError, match="path or a pandas DataFrame, got list"):
+    with pytest.raises(TypeError, match="path or a pandas, polars or Arrow table, got list"):
         ppnw.read_interactions([(1, "a")])
 
 
+@pytest.mark.filterwarnings("ignore::ppnw_lib.errors.DataWarning")
 def test_titles():
     frame = pd.DataFrame({"user": 1, "sku": [7, 7, 8], "Product name": ["Tea", "Tea", None]})
     assert ppnw.read_interactions(frame).titles.tolist() == ["Tea", ""]

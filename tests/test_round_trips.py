@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ppnw_lib as ppnw
-from ppnw_lib.data.formats.text import TextFile
+from ppnw_lib.data.reading.formats.text import TextFile
 
 AWKWARD_IDS = ["007", "7", "7.0", "NA", "null", "None", "9007199254740993", "9007199254740992", "1234567890123456789"]
 AWKWARD_IDS += ["=1+1", "<b>", "$x_1$", "a,b", "a;b", "a\tb", 'say "hi"', "two\nlines", "é€", "2024-01-31", "1e5", "a "]
@@ -25,7 +25,7 @@ FIRST_ROW = ("first", "row", 4.5, datetime(2024, 1, 31))
 
 
 def rows_with(ids):
-    ratings = st.sampled_from([-1.0, 0.0, 0.5, 1.0, 3.5, 5.0])
+    ratings = st.sampled_from([-2.0, 0.5, 1.0, 3.5, 5.0])
     times = st.datetimes(datetime(1995, 1, 1), datetime(2025, 1, 1)).map(lambda time: time.replace(microsecond=0))
     return st.lists(st.tuples(ids, ids, ratings, times), max_size=12).map(lambda rows: [FIRST_ROW, *rows])
 
@@ -88,6 +88,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("forms")
 
 
+@pytest.mark.filterwarnings("ignore:The file is not all UTF-8")
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @settings(max_examples=20)
 @given(choose=st.data())

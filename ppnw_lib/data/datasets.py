@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.data.logs import amazon, deskdrop, online_retail
 from ppnw_lib.data.reviews import tripadvisor, yelp
 from ppnw_lib.data.sources import GITHUB, Source, expect
 from ppnw_lib.data.splits import Split, rows_of
@@ -132,7 +133,9 @@ def _pinterest_with_test() -> tuple[Interactions, pd.DataFrame]:
 
     train = PINTEREST_TRAIN.read(lambda path: parse(path, _PINTEREST_FULL, _PINTEREST_SUBSET))
     n_users = train["user_id"].nunique()
-    test = PINTEREST_TEST.read(lambda path: parse(path, (n_users, n_users)))
+    # The published test file covers all users, so it serves the subset too.
+    test = PINTEREST_TEST.read(lambda path: parse(path, *{(size, size) for size in (n_users, _PINTEREST_FULL[0])}))
+    test = test[test["user_id"].isin(train["user_id"])]
     note = "" if n_users == _PINTEREST_FULL[0] else f"subset: {n_users:,} of {_PINTEREST_FULL[0]:,} users"
     return replace(Interactions.from_frame(pd.concat([train, test])), note=note), test
 
@@ -156,5 +159,9 @@ LOADERS: dict[str, Callable[[], Interactions]] = {
     "pinterest": lambda: _pinterest_with_test()[0],
     "yelp": yelp,
     "tripadvisor": tripadvisor,
+    "online-retail": online_retail,
+    "deskdrop": deskdrop,
+    "amazon-beauty": partial(amazon, "amazon-beauty"),
+    "amazon-sports": partial(amazon, "amazon-sports"),
 }
 PUBLISHED_SPLITS = {"ml-1m": _ml_1m_with_test, "pinterest": _pinterest_with_test}

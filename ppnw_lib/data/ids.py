@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ppnw_lib.data.limits import require_within_limit
-from ppnw_lib.data.wording import counted
 from ppnw_lib.errors import DataError, first_few
 
 UNKNOWN = -1
@@ -48,6 +47,11 @@ class Ids:
 
     def find(self, ids: ArrayLike) -> np.ndarray:
         """The index of each id, ``UNKNOWN`` where there is none."""
+        # For a few plain ids, as in one user's request, setting pandas up takes far longer than looking them up.
+        few = ids.tolist() if isinstance(ids, np.ndarray) and ids.size <= 16 and ids.dtype.kind in "iuOU" else ids
+        if isinstance(few, list | tuple) and len(few) <= 16 and all(type(one) in (int, str) for one in few):
+            found = [self.text.get_loc(one) if one in self.text else UNKNOWN for one in map(str, few)]
+            return np.array(found, np.int32)
         codes, distinct = _factorize(ids, self.kind)
         return self._find_distinct(distinct)[codes]
 
@@ -71,19 +75,22 @@ class Ids:
         Traceback (most recent call last):
         ppnw_lib.errors.DataError: The item ids in the lists do not match the training data: '11' there is '0011' ...
         """
+        if (self.find(ids) != UNKNOWN).all():
+            return
         given = _text(_factorize(ids, self.kind)[1])
-        unknown = given[~given.isin(self.text)]
+        found = self.text.get_indexer(given)
+        unknown = given[found == UNKNOWN]
         if unknown.empty or not len(self):
             return
         problem = f"The {self.kind} ids in {source} do not match the training data"
         advice = "Spell them alike on both sides; with pandas, read ids with dtype=str."
-        absent = self.text[~self.text.isin(given)]
-        absent_spellings, unknown_spellings = _loosely_spelled(absent), _loosely_spelled(unknown)
-        respelled = unknown_spellings.isin(absent_spellings)
-        # A few such ids are chance: 85123a may well be a new product beside 85123A.
+        spellings, owners = self._spellings
+        twins = np.append(owners, UNKNOWN)[spellings.get_indexer(_loosely_spelled(unknown))]
+        # An id that comes beside its twin is another id. So may a few be: 85123a can be a new product beside 85123A.
+        respelled = ~np.isin(twins, found)
         if respelled.mean() > 0.5 and respelled.sum() >= 0.05 * len(given):
-            ours = absent[absent_spellings == unknown_spellings[respelled][0]][0]
-            raise DataError(f"{problem}: {unknown[respelled][0]!r} there is {ours!r} in training. {advice}")
+            theirs, ours = unknown[respelled][0], self.text[twins[respelled][0]]
+            raise DataError(f"{problem}: {theirs!r} there is {ours!r} in training. {advice}")
         if len(unknown) == len(given) and not may_all_be_new:
             raise DataError(
                 f"{problem}: none is known. They look like {unknown[0]!r}, and those in training like "
@@ -95,20 +102,12 @@ class Ids:
         dtype = None if self.values.dtype == other.values.dtype else object
         return Ids.encode(np.concatenate([self.values, other.values], dtype=dtype), self.kind)[0]
 
-    def oddities(self) -> list[str]:
-        """A sentence for each sign that ids were damaged before they got here. They are kept as given all the same."""
-        if self.values.dtype != object:
-            return []
-        signs = {
-            "with spaces at an end": self.text != self.text.str.strip(),
-            "that may stand for a missing value": self.text.isin(["NULL", "null", "\\N", "nan", "NaN", "undefined"]),
-            "that a spreadsheet seems to have rounded": self.text.str.fullmatch(r"\d[.,]\d+[Ee]\+\d\d"),
-        }
-        return [
-            f"Kept as given {counted(found.sum(), f'{self.kind} id')} {sign}, such as {self.values[found][0]!r}."
-            for sign, found in signs.items()
-            if found.any()
-        ]
+    @cached_property
+    def _spellings(self) -> tuple[pd.Index, np.ndarray]:
+        """The distinct loose spellings, and for each the index of an id that has it."""
+        spellings = _loosely_spelled(self.text)
+        first = np.flatnonzero(~spellings.duplicated())
+        return spellings[first], first
 
     def _find_distinct(self, distinct: np.ndarray) -> np.ndarray:
         # The extra last entry is where the code of a missing value, -1, lands.

@@ -3,13 +3,13 @@
 import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from ppnw_lib.data import cleaning, liking
+from ppnw_lib.data import liking
 from ppnw_lib.data.events import (
     NO_ROW,
     Events,
@@ -23,12 +23,10 @@ from ppnw_lib.data.events import (
     with_blanks_earliest,
     without_blank_columns,
 )
-from ppnw_lib.data.ids import UNKNOWN, Ids
-from ppnw_lib.data.numbers import Decimal, parse_ratings
-from ppnw_lib.data.times import parse_times
-from ppnw_lib.data.wording import counted, option, without
+from ppnw_lib.data.ids import Ids
+from ppnw_lib.data.oddities import oddities
+from ppnw_lib.data.wording import counted
 from ppnw_lib.errors import DataError
-from ppnw_lib.settings import checked
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,68 +61,35 @@ class Interactions:
     title_texts: np.ndarray | None = field(default=None, kw_only=True)
 
     @classmethod
-    def from_frame(
-        cls,
-        frame: pd.DataFrame,
-        *,
-        min_rating: float | None = None,
-        day_first: bool | None = None,
-        decimal: Decimal = None,
-        title: str | Literal[False] | None = None,
-    ) -> "Interactions":
-        """Take ``user_id``, ``item_id`` and, if present, ``rating`` (or a flag like ``clicked``) and ``timestamp``.
+    def from_frame(cls, frame: Any, **options: Any) -> "Interactions":
+        """A pandas, polars or Arrow table with ``user_id`` and ``item_id``, read as ``read_interactions`` reads it.
 
-        Rows with a blank id are dropped, with a ``DataWarning``. Repeats keep the latest time and the latest rating,
-        by timestamp and then by position. A blank timestamp counts as the earliest in the data.
-
-        A row is positive unless its rating is 0 or less, or under ``min_rating``. One with a blank rating is
-        positive, except under ``min_rating`` or where the ratings are a 0/1 flag.
-
-        ``day_first`` and ``decimal`` settle how to read dates and numbers that are given as text.
+        It takes the same options, such as ``min_rating``, ``like`` and ``title``. Ratings, quantities, kinds of
+        event, times and titles are used where the table has them.
 
         >>> frame = pd.DataFrame({"user_id": [1, 1, 1], "item_id": ["a", "b", "a"], "rating": [5, 0, 4]})
         >>> print(Interactions.from_frame(frame).summary())
+        Columns: user 'user_id', item 'item_id', rating 'rating'.
         Read 3 rows.
         Merged 1 row into a later one of the same user and item.
         Kept 1 pair as seen but not liked: rated 0 or less.
         Result: 1 user, 2 items and 2 pairs, 1 of them liked.
         """
-        min_rating = checked("min_rating", min_rating, float | None)
-        checked("day_first", day_first, bool | None)
-        checked("decimal", decimal, Decimal)
-        frame = cleaning.known_columns(frame, title)
-        users, user_idx = Ids.encode(frame["user_id"], "user")
-        items, item_idx = Ids.encode(frame["item_id"], "item")
-        complete = (user_idx != UNKNOWN) & (item_idx != UNKNOWN)
-        if not complete.any():
-            raise DataError("There are no interactions: no row has both a user id and an item id.")
-        account = [f"Read {counted(len(frame), 'row')}."]
-        if not complete.all():
-            account += cleaning.account_for_dropped(frame[~complete])
-            frame, user_idx, item_idx = frame[complete], user_idx[complete], item_idx[complete]
+        from ppnw_lib.data.reading import read_interactions  # The readers build on this module.
 
-        log, title_texts = {}, None
-        if "rating" in frame:
-            log["rating"] = parse_ratings(frame["rating"], decimal)
-        if "quantity" in frame:
-            log["quantity"] = parse_ratings(frame["quantity"], decimal).astype(np.float32)
-        if "timestamp" in frame:
-            log["timestamp"] = parse_times(frame["timestamp"], day_first, decimal)
-        if "title" in frame:
-            log["title"], title_texts = cleaning.title_codes(frame["title"])
-        data = cls._from_rows(users, items, user_idx, item_idx, log, title_texts=title_texts, min_rating=min_rating)
-        if min_rating is not None and data.rating is None:
-            raise DataError(
-                f"Only ratings of {min_rating:g} or more are to count as likes, but the data has no ratings. Name them "
-                f"with {option('rating')} or, if every row is a like, pass {without('rating')} without a minimum."
-            )
-        return replace(data, account=(*account, *data.account, *data.users.oddities(), *data.items.oddities()))
+        return read_interactions(frame, **_standard_columns(frame) | options)
+
+    def read_alike(self, frame: Any) -> "Interactions":
+        """``from_frame`` for more rows of this kind, such as a history: with this ``min_rating`` and ``like``."""
+        from ppnw_lib.data.reading import read_alike
+
+        return read_alike(frame, self, **_standard_columns(frame))
 
     @classmethod
-    def _from_rows(
+    def from_rows(
         cls, users: Ids, items: Ids, user_idx: np.ndarray, item_idx: np.ndarray, log: Log, **details: Any
     ) -> "Interactions":
-        """From each row's user and item, and the log's other columns in the order of the file."""
+        """For the readers: from each row's user and item, and the log's other columns, in the order of the file."""
         user_idx, item_idx, pair = number_pairs(user_idx, item_idx)
         return cls._from_log(users, items, user_idx, item_idx, in_time_order(log | {"pair": pair}), **details)
 
@@ -162,6 +127,8 @@ class Interactions:
         sizes = f"{counted(self.n_users, 'user')}, {counted(self.n_items, 'item')} and {counted(len(self), 'pair')}"
         liked = "all" if self.positive.all() else f"{self.positive.sum():,}"
         lines = list(self.account)
+        if self.account:
+            lines += oddities(self.users, self.items, self.events.user_idx, self.item_idx)
         if self.timestamp is not None and self.timestamp.dtype.kind == "M":
             times = self.events.timestamp
             first, last = np.datetime_as_string(np.asarray(times)[[0, -1]], "D")
@@ -222,6 +189,7 @@ class Interactions:
         details = self._details | {"title_texts": title_texts, "like": newer.like or self.like}
         if newer.min_rating is not None:
             details["min_rating"] = newer.min_rating
+        liking.rate_alike(older_log, newer_log, details["min_rating"])
         log = in_time_order(joined(older_log, newer_log))
         return replace(self._from_log(users, items, user_idx, item_idx, log, **details), account=())
 
@@ -265,6 +233,11 @@ class Interactions:
     def _details(self) -> dict[str, Any]:
         """What a part of the data inherits from the whole."""
         return {"note": self.note, "min_rating": self.min_rating, "like": self.like, "title_texts": self.title_texts}
+
+    @property
+    def has_feedback(self) -> bool:
+        """Whether the rows came with ratings, quantities or kinds of event, which can mark one as not liked."""
+        return self.rating is not None or any(name in (self.log or {}) for name in ("quantity", "kind"))
 
     @property
     def n_users(self) -> int:
@@ -333,6 +306,25 @@ def pair_matrix(user_idx: np.ndarray, item_idx: np.ndarray, shape: tuple[int, in
     matrix = csr_array((np.ones(len(user_idx), np.float32), pairs), shape=shape)
     matrix.data[:] = 1
     return matrix
+
+
+def _standard_columns(frame: Any) -> dict[str, str]:
+    """The reading options that make a frame's standard columns win over any rivals."""
+    if not isinstance(frame, pd.DataFrame) and not hasattr(frame, "__arrow_c_stream__"):
+        raise TypeError(
+            f"Expected a pandas, polars or Arrow table with one row for each pair, got {type(frame).__name__}. "
+            "For a file, use read_interactions."
+        )
+    options = {"user": "user_id", "item": "item_id"}
+    if isinstance(frame, pd.DataFrame):
+        if missing := [name for name in options.values() if name not in frame.columns]:
+            raise DataError(
+                f"The frame needs the columns {missing}; it has {list(frame.columns)}. "
+                "read_interactions takes other names."
+            )
+        present = (name for name in ("rating", "timestamp") if name in frame.columns)
+        options |= {name: name for name in present if frame[name].notna().to_numpy().mean() > 0.5}
+    return options
 
 
 def require_interactions(data: object) -> Interactions:

@@ -61,6 +61,13 @@ def liked_rows(log: Log, min_rating: float | None) -> np.ndarray:
     return liked
 
 
+def rate_alike(first: Log, second: Log, min_rating: float | None) -> None:
+    """Before two logs are joined: the rows of one without ratings must stay likes where a blank would not be one."""
+    for log, other in ((first, second), (second, first)):
+        if "rating" not in log and "rating" in other and not _blank_is_like(other["rating"], min_rating):
+            log["rating"] = np.full(len(log["pair"]), min_rating or 1.0)
+
+
 def is_flag(numbers: np.ndarray) -> bool:
     """Whether there are numbers, and all of them are 0 or 1."""
     blank = np.isnan(numbers)

@@ -52,7 +52,7 @@ class Source:
             try:
                 self._download()
             except (OSError, ValueError) as error:
-                raise self._problem(f"is missing, and downloading it failed ({type(error).__name__})") from error
+                raise self._problem(f"is missing, and downloading it failed: {_first_cause(error)}") from error
         try:
             return parse(self.path)
         except (OSError, ValueError, LookupError, OverflowError, zipfile.BadZipFile) as error:
@@ -72,15 +72,20 @@ class Source:
         with atomic_path(self.path) as scratch:
             pooch.HTTPDownloader(timeout=30)(self.url, str(scratch), None)
             if _checksum(scratch.read_bytes(), self.checksum.partition(":")[0]) != self.checksum:
-                raise ChecksumError(self.url)
+                raise ValueError("what the address serves does not have the published checksum")
             if self.member:
                 with zipfile.ZipFile(scratch) as archive:
                     content = archive.read(self.member)
                 scratch.write_bytes(content)
 
 
-class ChecksumError(ValueError):
-    """What was downloaded is not what was published."""
+def _first_cause(error: BaseException) -> str:
+    """Such as "Connection refused", which the HTTP libraries wrap in several errors of their own."""
+    while earlier := error.__cause__ or error.__context__:
+        if getattr(error, "filename", None):
+            break
+        error = earlier
+    return str(error) or type(error).__name__
 
 
 def _checksum(content: bytes, algorithm: str) -> str:

@@ -1,6 +1,7 @@
 """Ways to divide interactions into training and test rows."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from ppnw_lib._kernels.sampling import later_repeats
 from ppnw_lib.data.ids import UNKNOWN
 from ppnw_lib.data.interactions import Interactions, require_interactions
+from ppnw_lib.data.reading import as_moments
 from ppnw_lib.errors import DataError, first_few
 from ppnw_lib.settings import Bound, checked
 
@@ -25,7 +27,10 @@ class Split:
 
     @classmethod
     def from_frames(cls, train: pd.DataFrame, test: pd.DataFrame, *, min_rating: float | None = None) -> "Split":
-        split = cls(*(Interactions.from_frame(side, min_rating=min_rating) for side in (train, test)))
+        training = Interactions.from_frame(train, min_rating=min_rating)
+        split = cls(training, training.read_alike(test))
+        training.items.require_match(split.test.items.values, "the test rows")
+        training.users.require_match(split.test.users.values, "the test rows", may_all_be_new=True)
         shared = rows_of(split.test, among=split.train)
         if shared.any():
             pairs = list(split.test.to_frame().iloc[shared, :2].itertuples(index=False, name=None))
@@ -71,6 +76,8 @@ def split_by_time(data: Interactions, *, test_share: float = 0.2, cutoff: Any = 
     times = pd.Series(data.events.timestamp)
     if cutoff is None:
         cutoff = times.quantile(1 - test_share, interpolation="lower")
+    elif times.dtype.kind == "M" and isinstance(cutoff, Real):
+        cutoff = as_moments(np.array([cutoff]))[0]
     try:
         earlier = (times <= cutoff).to_numpy()
     except TypeError as error:

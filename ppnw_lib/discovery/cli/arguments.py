@@ -5,7 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 #: The keywords of ``read_interactions``, and of ``NovelRecommender``.
-READING = ("user", "item", "rating", "timestamp", "min_rating", "day_first", "decimal", "header", "sheet", "encoding")
+READING = (
+    *("user", "item", "rating", "timestamp", "title", "like", "min_rating"),
+    *("day_first", "decimal", "header", "sep", "sheet", "encoding"),
+)
 TUNING = ("k", "max_accuracy_loss", "objective", "seed")
 
 
@@ -16,13 +19,17 @@ def add_reading(group: argparse._ArgumentGroup) -> None:
     add("--item", metavar="COLUMN", help="the items' column")
     add("--rating", metavar="COLUMN", help="ratings or a 0/1 flag; 0 or less is not a like")
     add("--no-rating", dest="rating", **off, help="take every row as a like")
+    add("--like", type=_names, metavar="KINDS", help="the kinds of event that are likes, such as purchase,cart")
     add("--min-rating", type=float, metavar="NUMBER", help="lower ratings count as seen, but not as liked")
     add("--timestamp", metavar="COLUMN", help="dates or epoch times")
     add("--no-timestamp", dest="timestamp", **off, help="ignore times")
+    add("--title", metavar="COLUMN", help="the items' names or descriptions")
+    add("--no-title", dest="title", **off, help="ignore titles")
     add("--day-first", action="store_const", const=True, help="01/02/2024 is 1 February")
     add("--month-first", dest="day_first", **off, help="01/02/2024 is 2 January")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--header", type=_names, metavar="NAMES", help="for a file without one, such as user,item,rating")
+    add("--sep", metavar="TEXT", help="what separates the cells, if it is unusual")
     add("--sheet", metavar="NAME", help="the Excel sheet")
     add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252")
 

@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 
 import ppnw_lib as ppnw
-from ppnw_lib.data.id_files import read_ids
 from ppnw_lib.data.ids import UNKNOWN, Ids
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.data.reading import read_interactions
+from ppnw_lib.data.reading import read_ids, read_interactions
 from ppnw_lib.data.wording import counted
 from ppnw_lib.data.writing import require_format, write_lists
 from ppnw_lib.discovery.cli.arguments import READING, TUNING, given

@@ -12,8 +12,9 @@ from typing import Any
 import openpyxl
 import pandas as pd
 
-from ppnw_lib.data.columns import Columns
-from ppnw_lib.data.formats.table import HEAD_ROWS, Header, Row, Table, text_frame
+from ppnw_lib.data.reading.formats.table import HEAD_ROWS, Header, Row, Table, text_frame
+from ppnw_lib.data.reading.names import ID_ROLES, surest
+from ppnw_lib.data.reading.options import Options
 from ppnw_lib.data.wording import option
 from ppnw_lib.errors import DataError, first_few
 
@@ -21,13 +22,14 @@ from ppnw_lib.errors import DataError, first_few
 _EXACT_DIGITS = 15
 
 
-def open_excel(path: Path, columns: Columns, names: Sequence[str] | None, sheet: str | None) -> Table:
+def open_excel(path: Path, options: Options) -> Table:
+    sheet = options.sheet
     with _workbook(path) as book:
         titles = [page.title for page in book.worksheets]
         if sheet is not None and sheet not in titles:
             raise DataError(f"There is no sheet {sheet!r}. The sheets are {first_few(titles, most=20)}.")
         heads = {title: list(islice(_rows(book[title]), HEAD_ROWS)) for title in titles if sheet in (None, title)}
-    headers = {title: Header.find(rows, columns, names) for title, rows in heads.items()}
+    headers = {title: Header.find(rows, options) for title, rows in heads.items()}
     usable = [title for title, header in headers.items() if header.likeness == 2 and header.width]
     if len(usable) > 1:
         raise DataError(f"The sheets {first_few(usable)} all have users and items. Choose one with {option('sheet')}.")
@@ -35,7 +37,7 @@ def open_excel(path: Path, columns: Columns, names: Sequence[str] | None, sheet:
     header = headers[title]
 
     def load(places: list[int]) -> pd.DataFrame:
-        ids = columns.id_columns_present(header.names)
+        ids = surest(ID_ROLES, header.names, options)
         with _workbook(path) as book:
             return text_frame(islice(_rows(book[title], ids), header.skip, None), places, header.skip + 1)
 

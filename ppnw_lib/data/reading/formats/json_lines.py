@@ -7,21 +7,22 @@ from typing import Any
 
 import pandas as pd
 
-from ppnw_lib.data.columns import Columns
-from ppnw_lib.data.formats.table import HEAD_ROWS, EmptyFileError, Row, Table, text_frame
-from ppnw_lib.data.formats.text import TextFile
+from ppnw_lib.data.reading.formats.table import HEAD_ROWS, EmptyFileError, Row, Table, text_frame
+from ppnw_lib.data.reading.formats.text import TextFile
+from ppnw_lib.data.reading.names import ID_ROLES, surest
+from ppnw_lib.data.reading.options import Options
 from ppnw_lib.errors import DataError
 
 _Record = dict[str, Any]
 _ADVICE = 'Write flat records like {"user": 1, "item": 2}, one a line or in one array.'
 
 
-def open_json_lines(file: TextFile, columns: Columns) -> Table:
+def open_json_lines(file: TextFile, options: Options) -> Table:
     head = list(islice(_records(file), HEAD_ROWS))
     names = list(dict.fromkeys(name for record in head for name in record))
     if not names:
         raise EmptyFileError
-    id_names = [names[place] for place in columns.id_columns_present(names)]
+    id_names = [names[place] for place in surest(ID_ROLES, names, options)]
 
     def as_text(records: Iterable[_Record], places: list[int]) -> pd.DataFrame:
         rows = _rows(records, [names[place] for place in places], id_names)

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ppnw_lib.data.columns import Columns
+from ppnw_lib.data.reading.names import ID_ROLES, candidates
+from ppnw_lib.data.reading.options import Options
 from ppnw_lib.errors import DataError
 
 #: How many rows are looked at to see what columns hold, and how many to find the header.
@@ -27,6 +29,10 @@ class Table:
     names: list[str]
     head: pd.DataFrame
     load: Callable[[list[int]], pd.DataFrame]
+    #: About how many rows there are, where that is known before they are parsed.
+    n_rows: int = 0
+    #: The encoding, if nothing but the failure of the others speaks for it.
+    guessed_encoding: str | None = None
 
 
 @dataclass(frozen=True, order=True)
@@ -42,22 +48,22 @@ class Header:
     names: list[str]
 
     @classmethod
-    def find(cls, rows: Sequence[Row], columns: Columns, given: Sequence[str] | None) -> "Header":
+    def find(cls, rows: Sequence[Row], options: Options) -> "Header":
         """The first row that names the user and item. Failing that the fullest row, for the error to show."""
-        if given is not None:
-            return cls(columns.likeness(given), max(map(_filled, rows), default=0), 0, list(given))
-        guesses = [cls._at(place, rows, columns) for place in range(min(len(rows), HEADER_ROWS))]
+        if options.header is not None:
+            return cls(_likeness(options.header, options), max(map(_filled, rows), default=0), 0, list(options.header))
+        guesses = [cls._at(place, rows, options) for place in range(min(len(rows), HEADER_ROWS))]
         if not any(guess.width for guess in guesses):
             return cls(0, 0, 0, [])
         complete = (guess for guess in guesses if guess.likeness == 2)
         return next(complete, max(guesses, key=lambda guess: (guess.likeness, guess.width)))
 
     @classmethod
-    def _at(cls, place: int, rows: Sequence[Row], columns: Columns) -> "Header":
+    def _at(cls, place: int, rows: Sequence[Row], options: Options) -> "Header":
         row = rows[place]
-        likeness, width = columns.likeness(row), _filled(row)
+        likeness, width = _likeness(row, options), _filled(row)
         # Data can look like a header too, as in 17,B2,member,video; but its words recur in their columns.
-        if place and likeness and (width == 1 or _recurs(row, rows, columns)):
+        if place and likeness and (width == 1 or _recurs(row, rows, options)):
             likeness = 0
         return cls(likeness, width, place + 1, [(name or "").strip() for name in row])
 
@@ -81,16 +87,23 @@ def text_frame(rows: Iterable[Row], places: Iterable[int], first_row: int) -> pd
 
 
 def arrow_frame(table: pa.Table, places: Iterable[int], first_row: int) -> pd.DataFrame:
-    def exact(kind: pa.DataType) -> pd.ArrowDtype | None:
-        # By default, one null turns a column of integers into floats.
+    def exact(kind: pa.DataType) -> pd.api.extensions.ExtensionDtype | None:
+        # By default, one null turns integers into floats, and before Arrow 19 text becomes Python objects.
+        if kind in (pa.string(), pa.large_string(), pa.string_view()):
+            return pd.StringDtype(na_value=np.nan)
         return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
 
     frame = table.to_pandas(types_mapper=exact, ignore_metadata=True, date_as_object=False, use_threads=False)
     return frame.set_axis(list(places), axis=1).set_axis(pd.RangeIndex(first_row, first_row + len(frame)))
 
 
-def _recurs(row: Row, rows: Sequence[Row], columns: Columns) -> bool:
-    names = [(place, cell) for place, cell in enumerate(row) if columns.likeness([cell])]
+def _likeness(row: Row, options: Options) -> int:
+    """How many of the user and item columns a row names, which tells a header from a title or data."""
+    return sum(bool(candidates(role, [name or "" for name in row], options)) for role in ID_ROLES)
+
+
+def _recurs(row: Row, rows: Sequence[Row], options: Options) -> bool:
+    names = [(place, cell) for place, cell in enumerate(row) if _likeness([cell], options)]
     others = (other for other in rows if other != row)
     return any(place < len(other) and other[place] == cell for other in others for place, cell in names)
 

@@ -15,7 +15,7 @@ import charset_normalizer
 import numpy as np
 import pyarrow as pa
 
-from ppnw_lib.data.limits import require_room, require_within_limit
+from ppnw_lib.data.limits import require_within_limit
 from ppnw_lib.data.wording import option
 from ppnw_lib.errors import DataError, first_few
 
@@ -46,11 +46,12 @@ class TextFile:
     encoding: str
     n_lines: int
     n_quotes: int
+    has_backslashed_quotes: bool
 
     @classmethod
     def survey(cls, path: Path, encoding: str | None) -> "TextFile":
         """Count lines and quotes, which refuses an oversized file before any of it is parsed."""
-        n_lines, n_quotes, sample, ending = 0, 0, b"", b"\n"
+        n_lines, n_quotes, backslashed, sample, ending = 0, 0, False, b"", b"\n"
         with _open(path) as file:
             while block := file.read(2**18):
                 if not sample and not block.isascii():
@@ -59,12 +60,12 @@ class TextFile:
                     sample = block + b"\n" * (len(block) % 2)
                 n_lines += _count(block, b"\n") or _count(block, b"\r")
                 n_quotes += _count(block, b'"')
+                backslashed |= b"\\" in block and b'\\"' in block  # Looking for one byte is much the faster.
                 ending = block[-2:]
                 require_within_limit("row", n_lines - 1)
         if b"\n" not in ending and b"\r" not in ending:
             n_lines += 1
-        require_room(n_lines - 1)
-        return cls(path, _codec(encoding or _encoding(sample)), n_lines, n_quotes)
+        return cls(path, _codec(encoding or _encoding(sample)), n_lines, n_quotes, backslashed)
 
     def bytes(self) -> Any:
         return _open(self.path)

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
@@ -10,28 +10,34 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from ppnw_lib.data.columns import Columns
-from ppnw_lib.data.formats.dialect import Dialect, find_dialect
-from ppnw_lib.data.formats.table import HEAD_ROWS, Header, Row, Table, arrow_frame, text_frame
-from ppnw_lib.data.formats.text import ENCODING_ADVICE, TextFile
+from ppnw_lib.data.reading.formats.dialect import STAND_IN, Dialect, find_dialect
+from ppnw_lib.data.reading.formats.table import HEAD_ROWS, Header, Row, Table, arrow_frame, text_frame
+from ppnw_lib.data.reading.formats.text import ENCODING_ADVICE, TextFile
+from ppnw_lib.data.reading.names import surest
+from ppnw_lib.data.reading.options import Options
 from ppnw_lib.errors import DataError
 
 
-def open_delimited(file: TextFile, columns: Columns, names: Sequence[str] | None) -> Table:
+def open_delimited(file: TextFile, options: Options) -> Table:
     with file.text() as text:
         lines = list(islice(text, HEAD_ROWS))
     if lines and "\0" in lines[0]:
         raise DataError(f"The file is not a table of text, or is UTF-16 without a byte-order mark. {ENCODING_ADVICE}")
-    dialect, header = find_dialect(file, lines, columns, names)
+    dialect, header = find_dialect(file, lines, options)
 
     def load(places: list[int]) -> pd.DataFrame:
+        is_plain = len(dialect.separator.encode()) == 1 and not dialect.padded and not dialect.backslashed
         # Arrow lets a stray quote swallow the rows after it. Then quotes are odd in number, or rows fewer than lines.
-        if not dialect.padded and not (dialect.quoted and file.n_quotes % 2):
+        if is_plain and not (dialect.quoted and file.n_quotes % 2):
             with suppress(pa.ArrowInvalid):
                 frame = _regular(file, dialect, header, places)
                 if header.skip + len(frame) == file.n_lines:
                     return frame
-        return text_frame(_checked_rows(file, dialect, header, max(places)), places, header.skip + 1)
+        last_needed = max(surest(["user", "item", "rating", "timestamp"], header.names, options), default=0)
+        frame = text_frame(_checked_rows(file, dialect, header, last_needed), places, header.skip + 1)
+        if len(dialect.separator) > 1:  # Inside quotes, it was text.
+            return frame.apply(lambda column: column.str.replace(STAND_IN, dialect.separator))
+        return frame
 
     return header.table(dialect.head(lines), load)
 
@@ -74,7 +80,7 @@ def _holds_rows(row: list[str], dialect: Dialect, width: int) -> bool:
     return 2 * sum(evidence) > len(evidence)
 
 
-def _checked_rows(file: TextFile, dialect: Dialect, header: Header, last_used: int) -> Iterator[Row]:
+def _checked_rows(file: TextFile, dialect: Dialect, header: Header, last_needed: int) -> Iterator[Row]:
     width, number, lines_read = len(header.names), header.skip, 0
     with file.text() as text:
         # The rows above the data are not held to the rules of quoting.
@@ -87,7 +93,7 @@ def _checked_rows(file: TextFile, dialect: Dialect, header: Header, last_used: i
                     raise csv.Error(f"it takes in the next {more_lines:,} lines, which look like rows")
                 number, lines_read = number + 1, reader.line_num
                 if len(row) != width:
-                    _require_harmless_length(row, number, width, last_used, dialect.separator)
+                    _require_harmless_length(row, number, width, last_needed, dialect.separator)
                 yield row
         except csv.Error as error:
             raise DataError(
@@ -96,11 +102,12 @@ def _checked_rows(file: TextFile, dialect: Dialect, header: Header, last_used: i
             ) from error
 
 
-def _require_harmless_length(row: list[str], number: int, width: int, last_used: int, separator: str) -> None:
+def _require_harmless_length(row: list[str], number: int, width: int, last_needed: int, separator: str) -> None:
     """A row may lack unused cells, or have extra blank ones. A lone cell is a remark, dropped for its blank id."""
-    must_be_blank = row[width:] if len(row) > last_used else row[1:]
+    must_be_blank = row[width:] if len(row) > last_needed else row[1:]
     if "".join(must_be_blank).strip():
-        cause = "The file may be cut short" if len(row) < width else f"Quote any cell that holds {separator!r}"
+        too_many = f"Quote any cell that holds {separator!r}, and write one row for each pair of user and item"
+        cause = "The file may be cut short" if len(row) < width else too_many
         raise DataError(
             f"Row {number} has {len(row)} cells, but there are {width} columns: {separator.join(row)[:120]!r}. {cause}."
         )

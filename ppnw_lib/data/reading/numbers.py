@@ -1,14 +1,11 @@
 """Numbers and yes-or-no flags, as exports spell them."""
 
-from typing import Literal
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ppnw_lib.data.reading.options import Decimal
 from ppnw_lib.data.wording import option, refuse_cells, without
-
-Decimal = Literal[".", ","] | None
 
 # A spreadsheet writes its booleans in the language it runs in.
 _YES = ["true", "yes", "y", "t", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"]
@@ -23,12 +20,12 @@ _SPELLING = {
 }
 
 
-def parse_ratings(column: pd.Series, decimal: Decimal = None) -> np.ndarray:
+def parse_numbers(column: pd.Series, decimal: Decimal) -> np.ndarray:
     """Floats, NaN where blank. Anything else that is not a finite number is an error."""
-    ratings = to_numbers(column, decimal)
+    numbers = to_numbers(column, decimal)
     advice = f"Correct it, choose another column with {option('rating')}, or pass {without('rating')}."
-    refuse_cells(column, np.isinf(ratings), "but ratings must be numbers", advice)
-    return ratings
+    refuse_cells(column, np.isinf(numbers), "but ratings and quantities must be numbers", advice)
+    return numbers
 
 
 def to_numbers(column: pd.Series, decimal: Decimal = None) -> np.ndarray:
@@ -46,28 +43,20 @@ def to_numbers(column: pd.Series, decimal: Decimal = None) -> np.ndarray:
     codes, distinct = pd.factorize(text)
     spelled = pd.Series(distinct).str.normalize("NFKC").str.strip().str.lower().str.replace("−", "-")
     fits = {mark: spelled.str.fullmatch(pattern).to_numpy() for mark, pattern in _SPELLING.items()}
-    if decimal is None:
-        decimal = _shown_mark(fits)
-    if decimal is None:
+    needed = [mark for mark, other in ((".", ","), (",", ".")) if (fits[mark] & ~fits[other]).any()]
+    marks = decimal or "".join(needed)
+    if len(marks) != 1:
         unclear = fits["."] & fits[","] & spelled.str.contains(",").to_numpy()
         advice = f"Give the decimal mark with {option('decimal')}."
         refuse_cells(column, np.append(unclear, False)[codes], "whose comma could mark decimals or thousands", advice)
 
     numbers = np.select([spelled.isin(BLANKS), spelled.isin(_YES), spelled.isin(_NO)], [np.nan, 1, 0], np.inf)
     # A column typed by several people has both 4.5 and 4,5. A cell that fits both marks takes the point, read last.
-    for mark in decimal or ",.":
+    for mark in marks if len(marks) == 1 else ",.":
         digits = spelled[fits[mark]].str.replace(rf"[^\de+\-{mark}]", "", regex=True).str.replace(",", ".")
         numbers[fits[mark]] = digits.astype(np.float64)
     # The extra last entry is where the code of a missing value, -1, lands.
     return np.append(numbers, np.nan)[codes]
-
-
-def _shown_mark(fits: dict[str, np.ndarray]) -> Decimal:
-    """The decimal mark that some cells need, unless none needs one or others need the other."""
-    needs_point, needs_comma = (fits["."] & ~fits[","]).any(), (fits[","] & ~fits["."]).any()
-    if needs_point == needs_comma:
-        return None
-    return "." if needs_point else ","
 
 
 def cast(text: pd.Series, kind: pa.DataType) -> np.ndarray | None:

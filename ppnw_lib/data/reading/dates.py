@@ -7,13 +7,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ppnw_lib.data.numbers import BLANKS
-from ppnw_lib.data.wording import option, refuse_cells
+from ppnw_lib.data.reading.numbers import BLANKS
+from ppnw_lib.data.wording import refuse_cells
 
 MOMENT = np.dtype("datetime64[us]")
 _YEAR_LAST = r"(?P<before>^|^.*\s)(?P<a>\d{1,2})[./-](?P<b>\d{1,2})[./-](?P<year>\d{4}|\d{2})(?P<after>$|[\s,T].*)"
-#: 20240131 cannot fit this, since its month would be 19 or 20.
-_DIGITS_YEAR_LAST = r"([0-3]?\d)([0-3]\d)((?:19|20)\d\d)"
+#: Dates without separators, such as 31012024 or 310124. 20240131 fits neither, since its month would be 19 or 20.
+_COMPACT = (r"([0-3]?\d)([0-3]\d)((?:19|20)\d\d)", r"(0?[1-9]|[12]\d|3[01])(0[1-9]|[12]\d|3[01])(\d\d)")
 #: 10.11.12 after a date is a time of day, and would otherwise pass for the date.
 _DOTTED_CLOCK = r"((?:\d{4}|\d[./-]\d{1,2}[./-]\d\d).*[ T]\d{1,2})\.(\d\d)\.(\d\d)\b"
 _HAS_YEAR = r"\d{4}|\d[ /-][A-Za-z]{3,9}[ /-]\d\d"
@@ -48,16 +48,19 @@ def parse_dates(column: pd.Series, day_first: bool | None) -> np.ndarray:
     return times[codes]
 
 
-def with_separators(text: pd.Series) -> pd.Series:
-    """Respell a column of dates such as 31012024, which as numbers would be in the wrong order."""
-    for cells in (text.head(100), text):  # The first cells rule out nearly every column, at no cost.
-        is_date = cells.str.fullmatch(_DIGITS_YEAR_LAST)
-        others = cells[~is_date].dropna().str.strip().str.lower()
-        if not (others.isin(BLANKS) | others.str.fullmatch("0+")).all():
-            return text
-    if not is_date.any():
-        return text
-    return text.where(is_date).str.replace(_DIGITS_YEAR_LAST, r"\1/\2/\3", regex=True)
+def with_separators(column: pd.Series) -> pd.Series:
+    """Respell a column of compact dates, which as numbers would be in the wrong order. Others stay as they are."""
+    for form in _COMPACT:
+        for cells in (column.head(100), column):  # The first cells rule out nearly every column, at no cost.
+            text = cells.astype("str").str.strip().str.removesuffix(".0")
+            is_date = text.str.fullmatch(form)
+            if not (is_date | text.isna() | text.str.lower().isin(BLANKS) | text.str.fullmatch("0+")).all():
+                break
+        else:
+            # Five digits alone are a spreadsheet's day numbers.
+            if (text[is_date].str.len() > 5).any():
+                return text.where(is_date).str.replace(f"^{form}$", r"\1-\2-\3", regex=True)
+    return column
 
 
 def _year_first(text: pd.Series, codes: np.ndarray, column: pd.Series, day_first: bool | None) -> pd.Series:
@@ -82,8 +85,11 @@ def _year_first(text: pd.Series, codes: np.ndarray, column: pd.Series, day_first
         # 24-01-15 may begin with its year. So may 24/01/15, if there would be more years than days of the month.
         has_dashes = text[found].str.contains(r"\d-\d+-\d").any()
         if day_first and a.max() < 31 and (has_dashes or len(np.unique(year)) > len(np.unique(a))):
-            advice = f"Write years in full or, if the day comes first, pass {option('day_first')}."
+            advice = "Pass --day-first or, if the year comes first, --month-first (day_first=True or False in Python)."
             refuse(year <= 31, "whose year could come first", advice)
+    if not day_first and (a > 12).all() and (year <= 31).all():
+        parts = parts.rename(columns={"a": "year", "b": "a", "year": "b"})
+        a, b, year = b, year, a
     day, month = ("a", "b") if day_first else ("b", "a")
     problem = f"but the column's dates are read with the {'day' if day_first else 'month'} first"
     refuse((b if day_first else a) > 12, problem, "Write all dates in one order, best as 2024-01-31.")

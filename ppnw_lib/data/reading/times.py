@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ppnw_lib.data.dates import MOMENT, as_utc, parse_dates, with_separators
-from ppnw_lib.data.numbers import Decimal, cast, to_numbers
+from ppnw_lib.data.reading.dates import MOMENT, as_utc, parse_dates, with_separators
+from ppnw_lib.data.reading.numbers import cast, to_numbers
+from ppnw_lib.data.reading.options import Decimal
 from ppnw_lib.data.wording import option, refuse_cells, without
 
 #: Dates written as one number, each with the place value of its year.
@@ -17,21 +18,20 @@ _SERIAL_DAYS, _SERIAL_EPOCH = (20_000, 80_000), 25_569
 
 
 def parse_times(column: pd.Series, day_first: bool | None = None, decimal: Decimal = None) -> np.ndarray:
-    """Times, or numbers that give an order; NaT or NaN where blank. A column of numbers is kept as it is.
+    """Times, or numbers that give an order; NaT or NaN where blank.
 
     >>> parse_times(pd.Series(["31/01/2024 10:30", "01/02/2024", "1706659200"])).astype("datetime64[m]")
     array(['2024-01-31T10:30', '2024-02-01T00:00', '2024-01-31T00:00'],
           dtype='datetime64[m]')
     """
-    if pd.api.types.is_numeric_dtype(column):
-        times = column.to_numpy(np.float64, na_value=np.nan) if column.hasnans else column.to_numpy()
-        _refuse_unread(column, np.isinf(times))
-        return times
     if pd.api.types.is_datetime64_any_dtype(column):
-        return as_utc(pd.to_datetime(column, utc=True, cache=False))
-
-    text = column.astype("str")
-    text = with_separators(text)
+        return as_moments(as_utc(pd.to_datetime(column, utc=True, cache=False)))
+    text = with_separators(column)
+    if pd.api.types.is_numeric_dtype(text):
+        times = text.to_numpy(np.float64, na_value=np.nan) if text.hasnans else text.to_numpy()
+        _refuse_unread(column, np.isinf(times))
+        return as_moments(times)
+    text = text.astype("str")
     for kind in (pa.int64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
         if (plain := cast(text, kind)) is not None:
             return as_moments(plain)

@@ -1,0 +1,89 @@
+"""A column that says what kind of event each row is: a view, a purchase, a removal from the cart."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from ppnw_lib.data.liking import Kind, is_flag
+from ppnw_lib.data.reading.columns import Columns, listed
+from ppnw_lib.data.reading.formats.table import Table
+from ppnw_lib.data.reading.names import ACTION, KIND, MAYBE_KIND, matching, name_key
+from ppnw_lib.data.reading.numbers import to_numbers
+from ppnw_lib.data.reading.options import Options
+from ppnw_lib.data.wording import option
+from ppnw_lib.errors import DataError
+
+#: The words that tell a kind, of which the first to fit holds. Any other kind is a like.
+_WORDS = {
+    Kind.REJECTION: r"(?<!partially )\b(dislike|return|refund|cancell?|reject|hide|down ?vote)(e?d|s|ation)?\b"
+    r"|thumbs? ?down|not ?interested",
+    Kind.REMOVAL: r"remov|delet|\bun ?(like|follow|save|fav|subscribe|bookmark|star|pin)",
+    Kind.SEEN: r"\b(impress|skip|shown|dismiss|ignore)",
+    Kind.PURCHASE: r"purchas|\b(buy|bought|order|sale|transaction)",
+}
+_READ_AS = {Kind.SEEN: "seen only", Kind.REMOVAL: "takes back a like", Kind.REJECTION: "takes back a like or purchase"}
+_MOST_KINDS = 200
+
+
+def kind_candidates(table: Table, others: list[int], options: Options) -> list[int]:
+    """The columns worth loading: those with a fitting name, and any that holds a kind that the caller chose."""
+    if options.rating is False and not options.like:
+        return []
+    by_name = [place for place in matching(f"{KIND}|{MAYBE_KIND}", table.names) if place in others]
+    liked = set(map(name_key, options.like or ()))
+    holding = (place for place in others if liked and liked & set(map(name_key, _labels(table.head[place])[1])))
+    return [*by_name, *(place for place in holding if place not in by_name)]
+
+
+def read_kinds(columns: Columns, places: list[int], like: tuple[str, ...] | None) -> tuple[np.ndarray, str] | None:
+    """Each row's ``Kind`` and a sentence that counts them, if one of the columns holds kinds."""
+    liked = set(map(name_key, like or ()))
+    found = []
+    for place in places:
+        codes, labels = _labels(columns.cells[place])
+        name = [columns.names[place]]
+        if not 0 < len(labels) <= _MOST_KINDS:
+            continue
+        is_named, has_negatives = bool(matching(KIND, name)), min(map(_kind, labels)) <= Kind.SEEN
+        is_yes_or_no = is_flag(np.abs(to_numbers(pd.Series(labels), ".")))
+        fits = (has_negatives and not matching(ACTION, name)) if is_yes_or_no else (is_named or has_negatives)
+        # A product's type or a concert's name follows the item, and says nothing of what the user did.
+        fits = fits and ((is_named and len(labels) < 10) or not columns.describes(place, ("item",)))
+        if (n_liked := len(liked & set(map(name_key, labels)))) or fits:
+            found.append(((n_liked, is_named, has_negatives), place, codes, labels))
+    if not found:
+        return None
+    _, place, codes, labels = max(found, key=lambda candidate: candidate[0])
+    columns.used["event"] = [place]
+    kinds = [_kind(label) for label in [*labels, ""]]  # The last is where a blank's code, -1, lands.
+    if like:
+        chosen = (name_key(label) in liked for label in [*labels, ""])
+        kinds = [max(kind, Kind.LIKE) if yes else min(kind, Kind.SEEN) for kind, yes in zip(kinds, chosen, strict=True)]
+    if "status" in name_key(columns.names[place]):  # A cancelled order is void, and leaves earlier ones standing.
+        kinds = [max(kind, Kind.SEEN) for kind in kinds]
+    counts = np.bincount(codes % len(kinds), minlength=len(kinds))
+    told = (
+        f"{count:,} {label!r} ({_READ_AS.get(kind, 'a like')})"
+        for count, label, kind in sorted(zip(counts, [*labels, ""], kinds, strict=True), reverse=True)
+        if count
+    )
+    return np.array(kinds, np.int8)[codes], f"Events: {', '.join(told)}. Choose the likes with {option('like')}."
+
+
+def require_liked_kinds(columns: Columns, like: tuple[str, ...]) -> None:
+    labels = _labels(columns.cells[columns.used["event"][0]])[1] if "event" in columns.used else []
+    if missing := [kind for kind in like if name_key(kind) not in map(name_key, labels)]:
+        raise DataError(
+            f"No event is of the kind {listed(missing)}, as {option('like')} asks. Kinds: {listed(labels)}."
+        )
+
+
+def _labels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    codes, distinct = pd.factorize(column)
+    return codes, [str(label).removesuffix(".0") for label in distinct[: _MOST_KINDS + 1]]
+
+
+def _kind(label: str) -> Kind:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", label).lower()
+    return next((kind for kind, pattern in _WORDS.items() if re.search(pattern, words)), Kind.LIKE)

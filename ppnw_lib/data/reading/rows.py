@@ -1,0 +1,191 @@
+"""From an export's cells to ``Interactions``, with a sentence for everything that was left out or changed."""
+
+import re
+import warnings
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ppnw_lib.data.events import Log
+from ppnw_lib.data.ids import UNKNOWN, Ids, blank_cells
+from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.data.reading.columns import (
+    Columns,
+    clock_columns,
+    holds_dates,
+    listed,
+    may_hold_dates,
+    plain_columns,
+    required,
+)
+from ppnw_lib.data.reading.formats.opening import naming_errors, open_table
+from ppnw_lib.data.reading.formats.table import Table
+from ppnw_lib.data.reading.kinds import kind_candidates, read_kinds, require_liked_kinds
+from ppnw_lib.data.reading.likes import number_candidates, read_numbers, refuse_unrated_marks
+from ppnw_lib.data.reading.names import ID_ROLES, name_key
+from ppnw_lib.data.reading.options import Options
+from ppnw_lib.data.reading.times import parse_times
+from ppnw_lib.data.wording import at_rows, counted, option, without
+from ppnw_lib.errors import DataError, DataWarning, first_few
+
+_TOTALS = ("total", "totals", "grand total", "sum")
+
+
+def read_rows(source: Any, options: Options, train: Interactions | None = None) -> Interactions:
+    """Where the options leave it open, and the export has the columns, likes are chosen as they were in ``train``."""
+    with naming_errors(source):
+        table = open_table(source, options)
+        asked = options
+        if train is not None and options.rating is not False:
+            min_rating = train.min_rating if options.min_rating is None else options.min_rating
+            options = replace(options, min_rating=min_rating, like=options.like or train.like)
+
+        # Names and first rows say which columns may play a role. Those are loaded, and their cells decide.
+        groups = {role: required(role, table.names, options) for role in (*ID_ROLES, "timestamp", "title")}
+        others = plain_columns(table, taken=[*chain(*groups["user"], *groups["item"], *groups["timestamp"])])
+        clocks = clock_columns(table)
+        dates = [place for place in others if options.timestamp is not False and holds_dates(table.head[place])]
+        kinds, numbers = kind_candidates(table, others, options), number_candidates(table, others, options)
+        places = {*chain(*chain(*groups.values())), *clocks.values(), *dates, *kinds, *numbers}
+        columns = Columns(table.names, table.load(sorted(places)), {})
+        users, items, user_idx, item_idx, account = _read_ids(columns, groups)
+        account += report_guessed_encoding(table, users, items)
+
+        row_kinds, counts = read_kinds(columns, kinds, options.like) or (None, "")
+        require_liked_kinds(columns, asked.like or ())
+        log = read_numbers(columns, numbers, options, row_kinds)
+        log |= _read_times(columns, groups["timestamp"], dates, clocks, options)
+        titles, title_texts = _read_titles(columns, groups["title"], options)
+        account = [*_columns_used(table, columns.used, others, options), *account, *filter(None, [counts])]
+        del columns  # Frees the text, which takes several times the room of what was made of it.
+        if "rating" not in log and asked.min_rating is not None:
+            raise DataError(
+                f"Only ratings of {asked.min_rating:g} or more are to count as likes, but the data has no ratings. "
+                f"Name them with {option('rating')} or, if every row is a like, pass {without('rating')} without a "
+                "minimum."
+            )
+        if "rating" in log and options.min_rating is None and (train is None or train.rating is None):
+            refuse_unrated_marks(log["rating"])
+    min_rating = options.min_rating if "rating" in log else None
+    data = Interactions.from_rows(
+        users,
+        items,
+        user_idx,
+        item_idx,
+        log | titles,
+        title_texts=title_texts,
+        min_rating=min_rating,
+        like=options.like,
+    )
+    return replace(data, account=(*account, *data.account))
+
+
+def report_guessed_encoding(table: Table, *ids: Ids) -> list[str]:
+    """Nearly any bytes pass for the last encoding tried, so only a person can tell that the ids came out right."""
+    unsure = [text for each in ids for text in each.text[~each.text.str.isascii()]] if table.guessed_encoding else []
+    if not unsure:
+        return []
+    message = (
+        f"The file is not all UTF-8, so it was read as {table.guessed_encoding}, which gives ids such as "
+        f"{first_few(unsure, most=3)}. If those are garbled, name the encoding with {option('encoding')}."
+    )
+    warnings.warn(message, DataWarning, stacklevel=4)
+    return [message]
+
+
+def _read_ids(
+    columns: Columns, groups: dict[str, list[list[int]]]
+) -> tuple[Ids, Ids, np.ndarray, np.ndarray, list[str]]:
+    """The ids and each row's indices. Rows that are remarks, or that lack an id, are dropped from the cells."""
+    for role in ID_ROLES:
+        columns.choose(role, groups[role])
+    (user,), (item,) = columns.used["user"], columns.used["item"]
+    if user == item:
+        raise DataError(f"The column {columns.names[user]!r} cannot hold both the user and the item.")
+    cells, account = _without_remarks(columns.cells, columns.names, [user, item])
+    (users, user_idx), (items, item_idx) = Ids.encode(cells[user], "user"), Ids.encode(cells[item], "item")
+    complete = (user_idx != UNKNOWN) & (item_idx != UNKNOWN)
+    if not complete.any():
+        raise DataError("There are no interactions: no row has both a user id and an item id.")
+    account.append(f"Read {counted(len(cells), 'row')}.")
+    if not complete.all():
+        blank = blank_cells(cells[~complete])
+        is_empty = blank.all(axis=1).to_numpy()
+        account += [f"Skipped {counted(is_empty.sum(), 'empty row')}."] if is_empty.any() else []
+        for role, lacks in (("user", blank[user].to_numpy() & ~is_empty), ("item", ~blank[user].to_numpy())):
+            if labels := blank.index[lacks].tolist():
+                account.append(f"Dropped {counted(len(labels), 'row')} with a blank {role} id ({at_rows(labels)}).")
+                warnings.warn(account[-1], DataWarning, stacklevel=4)
+        cells, user_idx, item_idx = cells[complete], user_idx[complete], item_idx[complete]
+    columns.cells = cells
+    return users, items, user_idx, item_idx, account
+
+
+def _without_remarks(cells: pd.DataFrame, names: list[str], ids: list[int]) -> tuple[pd.DataFrame, list[str]]:
+    """Drop the header where joined exports repeat it, a database's dashes under it, and a closing row of totals."""
+    account = []
+    if all(pd.api.types.is_string_dtype(cells[place].dtype) for place in ids):
+        is_header = np.logical_and.reduce(
+            [cells[place].isin([names[place], f"\ufeff{names[place]}"]).to_numpy() for place in ids]
+        )
+        if is_header.any():
+            rows = cells.index[is_header].tolist()
+            account.append(f"Left out {counted(len(rows), 'repeat')} of the header ({at_rows(rows)}).")
+            cells = cells[~is_header]
+        if len(cells) and all(re.fullmatch(r"\s*-{3,}\s*", str(cells[place].iloc[0])) for place in ids):
+            account.append(f"Left out the dashes under the header, in row {cells.index[0]}.")
+            cells = cells.iloc[1:]
+    if 0 in ids and len(cells) > 1:
+        label = cells[0].iloc[-1]
+        if str(label).strip(" :").lower() in _TOTALS and (cells[0] == label).sum() == 1:
+            account.append(f"Left out the totals in row {cells.index[-1]}.")
+            cells = cells.iloc[:-1]
+    return cells, account
+
+
+def _read_times(
+    columns: Columns, groups: list[list[int]], dates: list[int], clocks: dict[str, int], options: Options
+) -> Log:
+    """Dates under an unusual name are the last resort, unless they are a user's or an item's, such as a birthday."""
+    if options.timestamp is None:
+        groups = [[place for place in group if place not in clocks.values()] for group in groups]
+        groups.append([place for place in dates if not columns.describes(place)])
+    if (cells := columns.choose("timestamp", groups)) is None:
+        return {}
+    clock = clocks.get(name_key(columns.names[columns.used["timestamp"][0]]))
+    if clock is not None:
+        columns.used["timestamp"].append(clock)
+        cells = cells.astype("str") + " " + columns.cells[clock].astype("str").fillna("")
+    return {"timestamp": parse_times(cells, options.day_first, options.decimal)}
+
+
+def _read_titles(columns: Columns, groups: list[list[int]], options: Options) -> tuple[Log, np.ndarray | None]:
+    """Each row's position among the distinct titles, and those titles."""
+    for place in chain(*groups):
+        is_text = pd.api.types.infer_dtype(columns.cells[place]) not in ("bytes", "mixed") and columns.filled(place)
+        if not is_text or [place] == columns.used["item"]:
+            continue
+        # Beside ratings, a title that differs from one row of an item to the next is that of a review.
+        if options.title or "rating" not in columns.used or columns.agreement(place, "item")[0] >= 0.5:
+            columns.used["title"] = [place]
+            codes, distinct = pd.factorize(columns.cells[place])
+            stripped = pd.Series(distinct).astype("str").str.strip()
+            merged, texts = pd.factorize(stripped.where(stripped != ""))
+            return {"title": np.append(merged, -1).astype(np.int32)[codes]}, np.asarray(texts, dtype=object)
+    return {}, None
+
+
+def _columns_used(table: Table, used: dict[str, list[int]], others: list[int], options: Options) -> list[str]:
+    names = table.names
+    roles = ", ".join(f"{role} {' + '.join(repr(names[place]) for place in places)}" for role, places in used.items())
+    unused = [place for place, name in enumerate(names) if name and place not in chain(*used.values())]
+    lines = [f"Columns: {roles}."]
+    if unused:
+        lines[0] += f" Not used: {first_few([names[place] for place in unused], most=8)}."
+    heads = {names[place]: table.head[place] for place in unused if place in others and options.timestamp is None}
+    if dates := [name for name, head in heads.items() if holds_dates(head) or may_hold_dates(head)]:
+        lines.append(f"The dates in {listed(dates)} were not used. If they date the rows, pass {option('timestamp')}.")
+    return lines
