@@ -111,7 +111,7 @@ def joined(older: Log, newer: Log) -> Log:
     total replaces the old one.
     """
     both = {name: _stacked(name, older, newer) for name in {**older, **newer}}
-    identity = {name: both[name] for name in ("pair", "kind") if name in both}
+    identity: Log = {name: both[name] for name in ("pair", "kind") if name in both}
     if "timestamp" in older and "timestamp" in newer:
         identity["timestamp"] = both["timestamp"]
     if "quantity" in both:

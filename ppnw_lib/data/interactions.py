@@ -186,7 +186,7 @@ class Interactions:
         title_codes, title_texts = pd.factorize(np.concatenate([older_texts, newer_texts]))
         if "title" in newer_log:
             newer_log["title"] = np.append(title_codes[len(older_texts) :], -1).astype(np.int32)[newer_log["title"]]
-        details = self._details | {"title_texts": title_texts, "like": newer.like or self.like}
+        details: dict[str, Any] = self._details | {"title_texts": title_texts, "like": newer.like or self.like}
         if newer.min_rating is not None:
             details["min_rating"] = newer.min_rating
         liking.rate_alike(older_log, newer_log, details["min_rating"])
@@ -308,7 +308,7 @@ def pair_matrix(user_idx: np.ndarray, item_idx: np.ndarray, shape: tuple[int, in
     return matrix
 
 
-def _standard_columns(frame: Any) -> dict[str, str]:
+def _standard_columns(frame: Any) -> dict[str, Any]:
     """The reading options that make a frame's standard columns win over any rivals."""
     if not isinstance(frame, pd.DataFrame) and not hasattr(frame, "__arrow_c_stream__"):
         raise TypeError(
