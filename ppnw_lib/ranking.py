@@ -313,11 +313,7 @@ def _as_interactions(history: pd.DataFrame | Interactions | None, train: Interac
             liked = history.positive & (history.rating >= train.min_rating)
             history = replace(history, positive=liked, min_rating=train.min_rating)
     elif history is not None and _is_pairs(history):
-        history = (
-            Interactions.from_frame(history, min_rating=train.min_rating if "rating" in history else None)
-            if len(history)
-            else train.take(np.arange(0))
-        )
+        history = train.read_alike(history) if len(history) else train.take(np.arange(0))
     elif history is not None:
         raise DataError("history must be Interactions, or a frame with the columns user_id and item_id.")
     return history
@@ -348,9 +344,12 @@ def _encoded(users: Any) -> tuple[Ids, np.ndarray]:
 def _rows_at(pairs: csr_array, user_idx: np.ndarray) -> csr_array:
     """``pairs[user_idx]``, with an empty row for each ``UNKNOWN``."""
     known = user_idx != UNKNOWN
+    if len(user_idx) == 1 and known[0]:
+        # SciPy's indexing takes as long as scoring one user.
+        bounds = pairs.indptr[user_idx[0] : user_idx[0] + 2]
+        own = slice(*bounds)
+        return csr_array((pairs.data[own].copy(), pairs.indices[own].copy(), bounds - bounds[0]), (1, pairs.shape[1]))
     rows = pairs[user_idx[known]]
-    if known.all():
-        return rows
     starts = rows.indptr[np.append(0, known.cumsum())]
     return csr_array((rows.data, rows.indices, starts), shape=(len(user_idx), pairs.shape[1]))
 
