@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-#: Columns with one entry for each row. ``pair`` numbers the row's (user, item) pair. The others are there if the
-#: export had them: ``timestamp``, ``rating`` and ``quantity`` (NaT or NaN where blank), ``kind`` (see ``liking``) and
-#: ``title`` (an index into the distinct titles, -1 where blank).
+#: Columns with one entry for each row, sorted by pair and then by time. ``pair`` numbers the row's (user, item)
+#: pair, and ``position`` orders the rows of one moment. The others are there if the export had them: ``timestamp``,
+#: ``rating`` and ``quantity`` (NaT or NaN where blank), ``kind`` (see ``liking``) and ``title`` (an index into the
+#: distinct titles, -1 where blank).
 Log = dict[str, np.ndarray]
 NO_ROW = -1
 
@@ -36,54 +36,61 @@ def select(log: Log, rows: np.ndarray) -> Log:
 
 
 def without_blank_columns(log: Log) -> Log:
-    def is_blank(name: str) -> bool:
-        return bool((log[name] < 0).all() if name == "title" else np.isnan(log[name]).all())
+    def is_blank(name: str, column: np.ndarray) -> bool:
+        return bool((column < 0).all() if name == "title" else np.isnan(column).all())
 
-    return {name: column for name, column in log.items() if name == "pair" or not is_blank(name)}
+    optional = log.keys() & {"timestamp", "rating", "quantity", "title"}
+    # The first cell settles nearly every column.
+    blank = {name for name in optional if is_blank(name, log[name][:1]) and is_blank(name, log[name])}
+    return {name: column for name, column in log.items() if name not in blank}
 
 
-def in_time_order(log: Log) -> Log:
-    """Sort the rows by time, blanks first, and otherwise keep their order."""
-    if "timestamp" not in log:
-        return log
-    keys = log["timestamp"]
-    if keys.dtype.kind == "M":
-        keys = keys.view(np.int64)  # NaT is the smallest integer there is.
-    elif keys.dtype.kind == "f":
-        keys = np.nan_to_num(keys, nan=-np.inf)
+def time_order(log: Log) -> np.ndarray:
+    """The rows by time, blanks first, and then by position."""
+    order = stable_order(log["position"])
+    return order[stable_order(log["timestamp"][order])] if "timestamp" in log else order
+
+
+def stable_order(values: np.ndarray) -> np.ndarray:
+    """A stable ``argsort`` that puts blanks first, and is several times as fast for most integers and dates."""
+    keys = sort_keys(values)
     if (keys[1:] >= keys[:-1]).all():
-        return log
-    return select(log, stable_order(keys))
-
-
-def stable_order(keys: np.ndarray) -> np.ndarray:
-    """``np.argsort(keys, kind="stable")``, several times as fast for most integers."""
+        return np.arange(len(keys))
     position_bits = len(keys).bit_length()
-    if keys.dtype.kind == "i" and len(keys):
-        # Whole seconds that are counted in microseconds only fit once the zeros are divided out.
-        fits = int(keys.max()) - int(keys.min()) < 2 ** (63 - position_bits)
-        if not fits and not (keys % 10**6).any():
-            return stable_order(keys // 10**6)
-        if fits:
-            packed = (keys.astype(np.int64) - keys.min()) << position_bits | np.arange(len(keys))
-            packed.sort()
-            return packed & (1 << position_bits) - 1
-    return np.argsort(keys, kind="stable")
+    if keys.dtype.kind != "i":
+        return np.argsort(keys, kind="stable")
+    if int(keys.max()) - int(keys.min()) >= 2 ** (63 - position_bits):
+        # Whole seconds that are counted in microseconds fit once the zeros are divided out.
+        return np.argsort(keys, kind="stable") if (keys % 10**6).any() else stable_order(keys // 10**6)
+    # Values that carry their position in the low bits need only a plain sort.
+    packed = np.subtract(keys, keys.min(), dtype=np.int64)
+    packed <<= position_bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << position_bits) - 1
+    return packed
 
 
-def number_pairs(user_idx: np.ndarray, item_idx: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The users and the items of the distinct pairs, in sorted order, and each row's pair.
+def by_pair(keys: np.ndarray, rows: Log) -> tuple[np.ndarray, Log]:
+    """The distinct keys in order, and the log of rows that are given in the order of a file, each with its pair's key.
 
-    >>> number_pairs(np.array([1, 0, 1]), np.array([4, 7, 4]))
-    (array([0, 1]), array([7, 4]), array([1, 0, 1], dtype=int32))
+    It empties ``rows``.
+
+    >>> keys, log = by_pair(np.array([7, 3, 7]), {"timestamp": np.array([5, 1, 2])})
+    >>> keys.tolist(), log["pair"].tolist(), log["position"].tolist()
+    ([3, 7], [0, 1, 1], [1, 2, 0])
     """
-    keys = user_idx.astype(np.int64) * (int(item_idx.max(initial=0)) + 1) + item_idx
     order = stable_order(keys)
-    is_first = np.diff(keys[order], prepend=-1) != 0
-    pair = np.empty(len(keys), np.int32)
-    pair[order] = np.cumsum(is_first, dtype=np.int32) - 1
-    first = order[is_first]
-    return user_idx[first], item_idx[first], pair
+    keys = keys[order]
+    is_first = starts_a_run(keys)
+    pair = np.cumsum(is_first, dtype=np.int32) - 1
+    if "timestamp" in rows and not is_first.all():
+        repeated = np.flatnonzero(~(is_first & np.roll(is_first, -1)))
+        by_time = repeated[stable_order(rows["timestamp"][order[repeated]])]
+        order[repeated] = order[by_time[stable_order(pair[by_time])]]
+    # Each column is let go as soon as it is sorted, to keep the peak of memory low.
+    log = {name: rows.pop(name)[order] for name in list(rows)}
+    return keys[is_first], log | {"pair": pair, "position": order.astype(np.int32)}
 
 
 def last_rows(group: np.ndarray, n_groups: int, among: np.ndarray | None = None) -> np.ndarray:
@@ -104,37 +111,11 @@ def with_blanks_earliest(times: np.ndarray) -> np.ndarray:
     return np.where(blank, times[~blank].min(), times) if blank.any() else times
 
 
-def joined(older: Log, newer: Log) -> Log:
-    """The rows of two logs that number their pairs and titles alike. A row that is in both is taken from the newer.
-
-    Two rows are one event if their pair, time, kind and sign of quantity agree, so a corrected rating or a running
-    total replaces the old one.
-    """
-    both = {name: _stacked(name, older, newer) for name in {**older, **newer}}
-    identity: Log = {name: both[name] for name in ("pair", "kind") if name in both}
-    if "timestamp" in older and "timestamp" in newer:
-        identity["timestamp"] = both["timestamp"]
-    if "quantity" in both:
-        identity["is_return"] = both["quantity"] <= 0
-    event = pd.DataFrame(identity).groupby(list(identity), sort=False, dropna=False).ngroup()
-    n_older = len(older["pair"])
-    # Equal rows within one log are repeats. They are matched from the end, where an overlap lies.
-    older_keys, newer_keys = (
-        pd.Index(side * len(event) + side.groupby(side).cumcount(ascending=False))
-        for side in (event.iloc[:n_older], event.iloc[n_older:])
-    )
-    match = older_keys.get_indexer(newer_keys)
-    if "timestamp" in older and "timestamp" not in newer:
-        # An undated new row happened after everything known, which is also where NO_ROW points.
-        both["timestamp"][n_older:] = older["timestamp"][match]
-    kept = np.ones(len(event), bool)
-    kept[match[match != NO_ROW]] = False
-    return select(both, kept)
+def sort_keys(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind == "M":
+        return values.view(np.int64)  # NaT is the smallest integer there is.
+    return np.nan_to_num(values, nan=-np.inf) if values.dtype.kind == "f" else values
 
 
-def _stacked(name: str, *logs: Log) -> np.ndarray:
-    """One column of several logs. Where a log lacks it, its rows are blank, or plain likes."""
-    example = next(log[name] for log in logs if name in log)
-    blank = {"title": np.int32(-1), "kind": np.int8(1), "quantity": np.float32("nan")}.get(name, np.nan)
-    filler = np.datetime64("NaT", "s") if example.dtype.kind == "M" else blank
-    return np.concatenate([log[name] if name in log else np.full(len(log["pair"]), filler) for log in logs])
+def starts_a_run(values: np.ndarray) -> np.ndarray:
+    return np.append(True, values[1:] != values[:-1])[: len(values)]

@@ -14,17 +14,19 @@ from ppnw_lib.data.events import (
     NO_ROW,
     Events,
     Log,
-    in_time_order,
-    joined,
+    by_pair,
     last_rows,
-    number_pairs,
     select,
     stable_order,
+    starts_a_run,
+    time_order,
     with_blanks_earliest,
     without_blank_columns,
 )
 from ppnw_lib.data.ids import Ids
+from ppnw_lib.data.liking import Kind
 from ppnw_lib.data.oddities import oddities
+from ppnw_lib.data.updating import joined
 from ppnw_lib.data.wording import counted
 from ppnw_lib.errors import DataError
 
@@ -54,8 +56,7 @@ class Interactions:
     account: tuple[str, ...] = field(default=(), kw_only=True)
     #: The kinds of event that were chosen as likes, if any were.
     like: tuple[str, ...] | None = field(default=None, kw_only=True)
-    #: The rows as they were read, in time order. Ratings and times are left out where the pairs hold the same.
-    #: None stands for one event for each pair.
+    #: The rows as they were read. None stands for one event for each pair.
     log: Log | None = field(default=None, kw_only=True)
     #: The distinct titles, which the log refers to by position.
     title_texts: np.ndarray | None = field(default=None, kw_only=True)
@@ -90,35 +91,37 @@ class Interactions:
         cls, users: Ids, items: Ids, user_idx: np.ndarray, item_idx: np.ndarray, log: Log, **details: Any
     ) -> "Interactions":
         """For the readers: from each row's user and item, and the log's other columns, in the order of the file."""
-        user_idx, item_idx, pair = number_pairs(user_idx, item_idx)
-        return cls._from_log(users, items, user_idx, item_idx, in_time_order(log | {"pair": pair}), **details)
+        keys, log = by_pair(user_idx.astype(np.int64) * len(items) + item_idx, log)
+        user_idx = (keys // len(items)).astype(np.int32)
+        item_idx = (keys - user_idx * np.int64(len(items))).astype(np.int32)
+        return cls._from_log(users, items, user_idx, item_idx, log, **details)
 
     @classmethod
     def _from_log(
         cls, users: Ids, items: Ids, user_idx: np.ndarray, item_idx: np.ndarray, log: Log, **details: Any
     ) -> "Interactions":
-        """From a log in time order, and the user and item of each pair that it may refer to."""
+        """From a log, and the user and item of each of its pairs."""
         log = without_blank_columns(log)
-        used, log["pair"] = _renumbered(log["pair"], len(user_idx))
-        users, user_idx = _in_use(users, user_idx[used])
-        items, item_idx = _in_use(items, item_idx[used])
+        users, user_idx = _in_use(users, user_idx)
+        items, item_idx = _in_use(items, item_idx)
         pair, n_pairs = log["pair"], len(user_idx)
-        account, rating, timestamp, undated = [], None, None, 0
+        account, rating, timestamp = [], None, None
         if repeats := len(pair) - n_pairs:
             account.append(f"Merged {counted(repeats, 'row')} into a later one of the same user and item.")
-        latest = last_rows(pair, n_pairs)
+        # Without repeats, the pairs and the log share their arrays.
+        latest = last_rows(pair, n_pairs) if repeats else None
         if "rating" in log:
-            is_rated = ~np.isnan(log["rating"])
-            rated = latest if is_rated.all() else last_rows(pair, n_pairs, is_rated)
-            rating = log["rating"][np.where(rated == NO_ROW, latest, rated)]
+            rating = log["rating"]
+            if latest is not None:
+                rated = last_rows(pair, n_pairs, ~np.isnan(rating))
+                rating = rating[np.where(rated == NO_ROW, latest, rated)]
         positive, reasons = liking.liked_pairs(log, n_pairs, rating, details["min_rating"])
         account += reasons
         if "timestamp" in log:
-            timestamp = with_blanks_earliest(log["timestamp"])[latest]
+            timestamp = with_blanks_earliest(log["timestamp"])
+            timestamp = timestamp if latest is None else timestamp[latest]
             if undated := np.isnan(log["timestamp"]).sum():
                 account.append(f"Gave the earliest time to {counted(undated, 'row')} with a blank timestamp.")
-        if not repeats and not undated:
-            log = {name: column for name, column in log.items() if name not in ("rating", "timestamp")}
         details["log"], details["title_texts"] = _with_titles_in_use(log, details["title_texts"])
         return cls(users, items, user_idx, item_idx, positive, rating, timestamp, account=tuple(account), **details)
 
@@ -127,11 +130,11 @@ class Interactions:
         sizes = f"{counted(self.n_users, 'user')}, {counted(self.n_items, 'item')} and {counted(len(self), 'pair')}"
         liked = "all" if self.positive.all() else f"{self.positive.sum():,}"
         lines = list(self.account)
+        log = self._log
         if self.account:
-            lines += oddities(self.users, self.items, self.events.user_idx, self.item_idx)
+            lines += oddities(self.users, self.items, self.user_idx[log["pair"]], self.item_idx)
         if self.timestamp is not None and self.timestamp.dtype.kind == "M":
-            times = self.events.timestamp
-            first, last = np.datetime_as_string(np.asarray(times)[[0, -1]], "D")
+            first, last = np.datetime_as_string([np.nanmin(log["timestamp"]), self.timestamp.max()], "D")
             lines.append(f"Times run from {first} to {last}.")
         return "\n".join([*lines, f"Result: {sizes}, {liked} of them liked."])
 
@@ -146,23 +149,49 @@ class Interactions:
 
     def take(self, rows: np.ndarray) -> "Interactions":
         """The pairs under a mask, or at positions that keep them sorted, with their events. Unused ids go."""
+        rows = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else np.arange(len(self))[rows]
         users, user_idx = _in_use(self.users, self.user_idx[rows])
         items, item_idx = _in_use(self.items, self.item_idx[rows])
         rating = None if self.rating is None else self.rating[rows]
         timestamp = None if self.timestamp is None else self.timestamp[rows]
         details = self._details
         if self.log is not None:
-            new_pair = np.full(len(self), NO_ROW, np.int32)
-            new_pair[rows] = np.arange(len(user_idx))
-            log = self.log | {"pair": new_pair[self.log["pair"]]}
-            log = without_blank_columns(select(log, log["pair"] != NO_ROW))
-            details["log"], details["title_texts"] = _with_titles_in_use(log, self.title_texts)
+            if len(self.log["pair"]) == len(self):
+                # Without repeats the log's rows are the pairs, and the arrays that they share stay shared.
+                log = {"pair": np.arange(len(rows), dtype=np.int32)}
+                for name, whole, part in (("rating", self.rating, rating), ("timestamp", self.timestamp, timestamp)):
+                    if part is not None and self.log.get(name) is whole:
+                        log[name] = part
+                log |= {name: column[rows] for name, column in self.log.items() if name not in log}
+            else:
+                new_pair = np.full(len(self), NO_ROW, np.int32)
+                new_pair[rows] = np.arange(len(rows))
+                log = self.log | {"pair": new_pair[self.log["pair"]]}
+                log = select(log, np.flatnonzero(log["pair"] != NO_ROW))
+            details["log"], details["title_texts"] = _with_titles_in_use(without_blank_columns(log), self.title_texts)
         return Interactions(users, items, user_idx, item_idx, self.positive[rows], rating, timestamp, **details)
+
+    def take_until(self, cutoff: Any) -> tuple["Interactions", np.ndarray]:
+        """The data as it stood at a moment, and a mask of the pairs that are new after it. It needs no sorting."""
+        log = self._log
+        rows = np.flatnonzero(pd.Series(self.event_times) <= cutoff)
+        is_new = np.ones(len(self), bool)
+        is_new[log["pair"][rows]] = False
+        return self._take_rows(log, rows), is_new
 
     def take_events(self, mask: np.ndarray) -> "Interactions":
         """The data as if only the ``events`` under the mask had been read."""
-        log = select(self._full_log(), mask)
-        data = self._from_log(self.users, self.items, self.user_idx, self.item_idx, log, **self._details)
+        # Their rank in time serves as the rows' position, which spares the part most of its own sorting.
+        rank = np.full(len(self._time_order), NO_ROW, np.int32)
+        rank[self._time_order[mask]] = np.arange(len(rank))[mask]
+        return self._take_rows(self._log | {"position": rank}, np.flatnonzero(rank != NO_ROW))
+
+    def _take_rows(self, log: Log, rows: np.ndarray) -> "Interactions":
+        log = select(log, rows)
+        is_first = starts_a_run(log["pair"])
+        pairs = log["pair"] if is_first.all() else log["pair"][is_first]
+        log["pair"] = np.cumsum(is_first, dtype=np.int32) - 1
+        data = self._from_log(self.users, self.items, self.user_idx[pairs], self.item_idx[pairs], log, **self._details)
         return replace(data, account=())
 
     def updated(self, newer: "Interactions") -> "Interactions":
@@ -171,39 +200,34 @@ class Interactions:
         Ids are matched by their text. No event is counted twice, and a newer row can take back a like.
         """
         sides = (self, require_interactions(newer))
-        if len({side.timestamp.dtype.kind == "M" for side in sides if side.timestamp is not None}) > 1:
-            raise DataError("One log has dates and the other has plain numbers as its times, so they cannot be joined.")
         users, items = self.users.union(newer.users), self.items.union(newer.items)
-        user_idx, item_idx, pair = number_pairs(
-            np.concatenate([users.find(side.users.values)[side.user_idx] for side in sides]),
-            np.concatenate([items.find(side.items.values)[side.item_idx] for side in sides]),
-        )
-        older_log, newer_log = self._full_log(), newer._full_log()
-        older_log["pair"], newer_log["pair"] = pair[older_log["pair"]], pair[len(self) + newer_log["pair"]]
-        older_texts, newer_texts = (
-            np.array([], object) if side.title_texts is None else side.title_texts for side in sides
-        )
-        title_codes, title_texts = pd.factorize(np.concatenate([older_texts, newer_texts]))
-        if "title" in newer_log:
-            newer_log["title"] = np.append(title_codes[len(older_texts) :], -1).astype(np.int32)[newer_log["title"]]
-        details: dict[str, Any] = self._details | {"title_texts": title_texts, "like": newer.like or self.like}
-        if newer.min_rating is not None:
-            details["min_rating"] = newer.min_rating
-        liking.rate_alike(older_log, newer_log, details["min_rating"])
-        log = in_time_order(joined(older_log, newer_log))
-        return replace(self._from_log(users, items, user_idx, item_idx, log, **details), account=())
+        min_rating = self.min_rating if newer.min_rating is None else newer.min_rating
+        logs = [side._rows_keyed_by(users, items) for side in sides]
+        log, texts = joined(logs, [side.title_texts for side in sides], min_rating)
+        details = self._details | {"min_rating": min_rating, "like": newer.like or self.like, "title_texts": texts}
+        user_idx, item_idx = np.divmod(log.pop("pair"), len(items))
+        return replace(self.from_rows(users, items, user_idx, item_idx, log, **details), account=())
+
+    def _rows_keyed_by(self, users: Ids, items: Ids) -> Log:
+        """The rows in time order, with a key in place of each pair's number that is the same in any log."""
+        keys = users.find(self.users.values).astype(np.int64)[self.user_idx] * len(items)
+        keys += items.find(self.items.values)[self.item_idx]
+        log = self._log | {"pair": keys[self._log["pair"]]}
+        del log["position"]
+        return select(log, self._time_order)
 
     @cached_property
     def events(self) -> Events:
         """Every row that was read, repeats included, in time order."""
-        log = self._full_log()
-        pair = log["pair"]
+        log, order = self._log, self._time_order
+        pair = log["pair"][order]
+        amount = log["quantity"][order] if "quantity" in log else np.ones(len(pair), np.float32)
         return Events(
             user_idx=self.user_idx[pair],
             item_idx=self.item_idx[pair],
-            timestamp=with_blanks_earliest(log["timestamp"]) if "timestamp" in log else None,
-            amount=np.nan_to_num(log["quantity"], nan=1) if "quantity" in log else np.ones(len(pair), np.float32),
-            positive=self.positive[pair] & liking.liked_rows(log, self.min_rating),
+            timestamp=with_blanks_earliest(log["timestamp"][order]) if "timestamp" in log else None,
+            amount=np.nan_to_num(amount, nan=1),
+            positive=(self.positive[log["pair"]] & liking.liked_rows(log, self.min_rating))[order],
             pair=pair,
         )
 
@@ -212,27 +236,32 @@ class Interactions:
         """Each item's title, "" where it has none. It is that of the earliest row, so no later renaming leaks."""
         if self.log is None or self.title_texts is None:
             return None
-        backwards = self.log["title"][::-1]
-        earliest = last_rows(self.item_idx[self.log["pair"][::-1]], self.n_items, backwards >= 0)
-        return np.where(earliest == NO_ROW, "", self.title_texts[backwards[earliest]])
+        backwards = select({name: self.log[name] for name in ("pair", "title")}, self._time_order[::-1])
+        earliest = last_rows(self.item_idx[backwards["pair"]], self.n_items, backwards["title"] >= 0)
+        return np.where(earliest == NO_ROW, "", self.title_texts[backwards["title"][earliest]])
 
-    def _full_log(self) -> Log:
-        """The log, with the columns that only the pairs store."""
-        log = self.log
-        if log is None:
-            log = {"pair": np.arange(len(self), dtype=np.int32)}
-            if not self.positive.all():
-                log["kind"] = np.where(self.positive, liking.Kind.LIKE, liking.Kind.REJECTION).astype(np.int8)
-        of_pairs = {"rating": self.rating, "timestamp": self.timestamp}
-        log = log | {
-            name: column[log["pair"]] for name, column in of_pairs.items() if column is not None and name not in log
-        }
-        return in_time_order(log) if self.log is None else log
+    @cached_property
+    def _log(self) -> Log:
+        if self.log is not None:
+            return self.log
+        rows = np.arange(len(self), dtype=np.int32)
+        kind = None if self.positive.all() else np.where(self.positive, Kind.LIKE, Kind.REJECTION).astype(np.int8)
+        log = {"pair": rows, "position": rows, "rating": self.rating, "timestamp": self.timestamp, "kind": kind}
+        return {name: column for name, column in log.items() if column is not None}
+
+    @cached_property
+    def _time_order(self) -> np.ndarray:
+        return time_order(self._log).astype(np.int32)
 
     @property
     def _details(self) -> dict[str, Any]:
         """What a part of the data inherits from the whole."""
         return {"note": self.note, "min_rating": self.min_rating, "like": self.like, "title_texts": self.title_texts}
+
+    @property
+    def event_times(self) -> np.ndarray | None:
+        """The times of the ``events`` in no particular order, for when sorting them is not worth its cost."""
+        return with_blanks_earliest(self._log["timestamp"]) if "timestamp" in self._log else None
 
     @property
     def has_feedback(self) -> bool:
@@ -338,8 +367,7 @@ def require_interactions(data: object) -> Interactions:
 
 def _renumbered(idx: np.ndarray, count: int) -> tuple[np.ndarray | slice, np.ndarray]:
     """Which of ``count`` things the indices refer to, and the indices among those alone."""
-    used = np.zeros(count, bool)
-    used[idx] = True
+    used = np.bincount(idx, minlength=count) > 0
     if used.all():
         return slice(None), idx
     return used, (np.cumsum(used, dtype=np.int32) - 1)[idx]

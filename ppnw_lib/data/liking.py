@@ -29,7 +29,7 @@ def liked_pairs(
         low = "0 or less" if min_rating is None else f"under {min_rating:g}"
         objections[f"rated {low}"] = _is_low(rating, min_rating)
         unrated = np.isnan(rating)
-        if not _blank_is_like(log["rating"], min_rating):
+        if not blank_is_like(log["rating"], min_rating):
             objections["the rating is blank"] = unrated
         elif unrated.any():
             notes.append(f"Kept {counted(unrated.sum(), 'pair')} with a blank rating as liked.")
@@ -52,20 +52,13 @@ def liked_rows(log: Log, min_rating: float | None) -> np.ndarray:
     liked = np.ones(len(log["pair"]), bool)
     if "rating" in log:
         liked &= ~_is_low(log["rating"], min_rating)
-        if not _blank_is_like(log["rating"], min_rating):
+        if not blank_is_like(log["rating"], min_rating):
             liked &= ~np.isnan(log["rating"])
     if "quantity" in log:
         liked &= ~(log["quantity"] <= 0)
     if "kind" in log:
         liked &= log["kind"] > Kind.SEEN
     return liked
-
-
-def rate_alike(first: Log, second: Log, min_rating: float | None) -> None:
-    """Before two logs are joined: the rows of one without ratings must stay likes where a blank would not be one."""
-    for log, other in ((first, second), (second, first)):
-        if "rating" not in log and "rating" in other and not _blank_is_like(other["rating"], min_rating):
-            log["rating"] = np.full(len(log["pair"]), min_rating or 1.0)
 
 
 def is_flag(numbers: np.ndarray) -> bool:
@@ -78,7 +71,7 @@ def _is_low(rating: np.ndarray, min_rating: float | None) -> np.ndarray:
     return rating <= 0 if min_rating is None else rating < min_rating
 
 
-def _blank_is_like(ratings: np.ndarray, min_rating: float | None) -> bool:
+def blank_is_like(ratings: np.ndarray, min_rating: float | None) -> bool:
     return not is_flag(ratings) if min_rating is None else min_rating <= 0
 
 

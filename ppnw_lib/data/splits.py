@@ -73,19 +73,17 @@ def split_by_time(data: Interactions, *, test_share: float = 0.2, cutoff: Any = 
     """
     checked("test_share", test_share, _TestShare)
     _times(data)
-    times = pd.Series(data.events.timestamp)
+    times = pd.Series(data.event_times)
     if cutoff is None:
         cutoff = times.quantile(1 - test_share, interpolation="lower")
     elif times.dtype.kind == "M" and isinstance(cutoff, Real):
         cutoff = as_moments(np.array([cutoff]))[0]
     try:
-        earlier = (times <= cutoff).to_numpy()
+        train, is_new = data.take_until(cutoff)
     except TypeError as error:
         raise DataError(f"The cutoff {cutoff!r} must be like the timestamps, such as {times[0]}.") from error
-    is_new = np.ones(len(data), bool)
-    is_new[data.events.pair[earlier]] = False
     _require_both_sides(data, is_new)
-    return Split(data.take_events(earlier), data.take(is_new))
+    return Split(train, data.take(is_new))
 
 
 def _require_both_sides(data: Interactions, held_out: np.ndarray) -> None:
@@ -113,8 +111,8 @@ def _reindexed(data: Interactions, onto: Interactions) -> tuple[np.ndarray, np.n
 
 
 def has_times(data: Interactions) -> bool:
-    times = data.events.timestamp
-    return times is not None and bool(times[0] != times[-1])
+    times = data.event_times
+    return times is not None and bool((times != times[:1]).any())
 
 
 def _times(data: Interactions) -> np.ndarray:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from ppnw_lib.data.reading.options import Options
 
@@ -59,6 +60,7 @@ ID_ROLES = ("user", "item")
 _REMARK = re.compile(r"(\((.*\d.*|utc|gmt|local|y/n|yes/no)\)|:token|:float|[?*:])$")
 
 
+@lru_cache(4096)
 def name_key(name: str) -> str:
     return re.sub(r"[\s_.#\-\ufeff]", "", unicodedata.normalize("NFKC", name).casefold())
 
@@ -81,7 +83,7 @@ def candidates(role: str, names: Sequence[str], options: Options) -> list[list[i
     others = (getattr(options, other) for other in USUAL)
     taken = {place for other in others if other for place in named(other, names)}
     groups = [[place for place in matching(pattern, names) if place not in taken] for pattern in USUAL[role]]
-    if role in ID_ROLES:
+    if role in ID_ROLES and len(groups[0]) > 1:
         # Beside "Product ID", "Product" is that thing's name and no rival.
         bare = matching(f"{USER}|{ITEM}", names)
         longer = " ".join(

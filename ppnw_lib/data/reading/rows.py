@@ -58,7 +58,7 @@ def read_rows(source: Any, options: Options, train: Interactions | None = None) 
         require_liked_kinds(columns, asked.like or ())
         log = read_numbers(columns, numbers, options, row_kinds)
         log |= _read_times(columns, groups["timestamp"], dates, clocks, options)
-        titles, title_texts = _read_titles(columns, groups["title"], options)
+        title_texts = _add_titles(log, columns, groups["title"], options)
         account = [*_columns_used(table, columns.used, others, options), *account, *filter(None, [counts])]
         del columns  # Frees the text, which takes several times the room of what was made of it.
         if "rating" not in log and asked.min_rating is not None:
@@ -70,16 +70,8 @@ def read_rows(source: Any, options: Options, train: Interactions | None = None) 
         if "rating" in log and options.min_rating is None and (train is None or train.rating is None):
             refuse_unrated_marks(log["rating"])
     min_rating = options.min_rating if "rating" in log else None
-    data = Interactions.from_rows(
-        users,
-        items,
-        user_idx,
-        item_idx,
-        log | titles,
-        title_texts=title_texts,
-        min_rating=min_rating,
-        like=options.like,
-    )
+    details = {"min_rating": min_rating, "like": options.like, "title_texts": title_texts}
+    data = Interactions.from_rows(users, items, user_idx, item_idx, log, **details)
     return replace(data, account=(*account, *data.account))
 
 
@@ -162,8 +154,8 @@ def _read_times(
     return {"timestamp": parse_times(cells, options.day_first, options.decimal)}
 
 
-def _read_titles(columns: Columns, groups: list[list[int]], options: Options) -> tuple[Log, np.ndarray | None]:
-    """Each row's position among the distinct titles, and those titles."""
+def _add_titles(log: Log, columns: Columns, groups: list[list[int]], options: Options) -> np.ndarray | None:
+    """Return the distinct titles, and add to the log each row's position among them."""
     for place in chain(*groups):
         is_text = pd.api.types.infer_dtype(columns.cells[place]) not in ("bytes", "mixed") and columns.filled(place)
         if not is_text or [place] == columns.used["item"]:
@@ -174,8 +166,9 @@ def _read_titles(columns: Columns, groups: list[list[int]], options: Options) ->
             codes, distinct = pd.factorize(columns.cells[place])
             stripped = pd.Series(distinct).astype("str").str.strip()
             merged, texts = pd.factorize(stripped.where(stripped != ""))
-            return {"title": np.append(merged, -1).astype(np.int32)[codes]}, np.asarray(texts, dtype=object)
-    return {}, None
+            log["title"] = np.append(merged, -1).astype(np.int32)[codes]
+            return np.asarray(texts, dtype=object)
+    return None
 
 
 def _columns_used(table: Table, used: dict[str, list[int]], others: list[int], options: Options) -> list[str]:
