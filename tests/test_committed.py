@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from published_results import published
 
 import ppnw_lib as ppnw
 from ppnw_lib.experiments.cache import Cache
@@ -13,6 +12,7 @@ from ppnw_lib.experiments.calls import Call
 from ppnw_lib.experiments.records import read_records
 from ppnw_lib.experiments.runs import Run
 from ppnw_lib.experiments.tables.results import LABELS, PAPER_METRICS
+from published_results import published
 
 ROOT = Path(__file__).parents[1]
 

@@ -1,9 +1,9 @@
 import pytest
 import torch
 from helpers import check_contract
-from paper_settings import MODELS
 
 import ppnw_lib as ppnw
+from paper_settings import MODELS
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 

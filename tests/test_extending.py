@@ -4,56 +4,55 @@ import re
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import pytest
 import torch
 from helpers import check_contract, frame_of
+from scipy.sparse import csr_array
 
 import ppnw_lib as ppnw
-from ppnw_lib.data.datasets import LOADERS
-from ppnw_lib.experiments.cache import Cache
-from ppnw_lib.experiments.runs import Run
+from extra_methods import InversePropensity, LightGCN, LightGraph
 from ppnw_lib.settings import Settings
 
 
-def run_examples(page, **names):
+def run_examples(page, first=0, **names):
     text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
-    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL)[first:]:
         exec(code, names)
     return names
 
 
-@pytest.fixture(scope="module")
-def page():
-    return run_examples("extending.md", __name__="cell")
-
-
-def test_the_compared_models_are_accurate(page):
-    assert (page["table"]["hr"] > 0.7).to_dict() == {"weighted": True, "mine": True}
-
-
-def test_the_weighting_takes_any_item_id(page, planted):
-    weighting, item = page["PopularNegatives"]().fit(planted.train), planted.train.items.values[0]
-    known, absent = weighting.weights(["u0", "u0"], [item, item], [item, "new"])
-    assert known / absent == pytest.approx(planted.train.positives[:, [0]].sum() ** 0.25)
-
-
-def test_the_models_and_the_reranker_keep_the_contract(page, planted, tmp_path):
-    metric = page["Metric"](weighting=page["PopularNegatives"](), progress=False)
-    for model in (page["CoOccurrence"](), metric, page["TailBonus"](metric)):
+def test_the_manuals_methods_and_experiments(planted, tmp_path, monkeypatch):
+    """Its first example belongs in paper_settings.py, and test_notebooks.py runs it there."""
+    for name, value in {"OUTPUT": tmp_path / "output", "CACHE": tmp_path / "cache", "JOBS": 1}.items():
+        monkeypatch.setenv(f"PPNW_{name}", str(value))
+    page = run_examples("extending.md", first=1, __name__="cell")
+    assert page["table"]["hr"][0] > 0.7
+    assert page["table"]["long_tail_change_low"][1] > 0
+    assert page["results"][1]["items"] < page["results"][10]["items"]
+    for model in (page["CoOccurrence"](), page["TailBonus"](page["CoOccurrence"]())):
         check_contract(model, planted, tmp_path)
-    lists = metric.recommend(k=3)
-    assert metric.score(lists["user_id"], lists["item_id"]) == pytest.approx(lists["score"], abs=1e-4)
 
 
-def test_the_dataset_and_a_model_from_a_cell_make_a_run(page, planted, tmp_path, monkeypatch):
-    (tmp_path / "shop").mkdir()
-    clicks = planted.train.to_frame().rename(columns={"user_id": "customer", "item_id": "sku"})
-    clicks.to_csv(tmp_path / "shop" / "clicks.csv", index=False)
-    monkeypatch.setenv("PPNW_DATA", str(tmp_path))
-    assert page["SHOP"].path.exists(), "it would be downloaded"
-    monkeypatch.setitem(LOADERS, "shop", page["load_shop"])
-    run = Run(dataset="shop", model=page["CoOccurrence"](), sampled_negatives=50)
-    assert run.compute(Cache(tmp_path / "cache"))["hr"] > 0.9
+def test_inverse_propensity_weights_by_hand():
+    train = ppnw.Interactions.from_frame(frame_of({1: "ab", 2: "a", 3: "a", 4: "a"}))
+    # Propensities of 1 and 1/2 give weights of 1 and 2, whose mean over the five pairs is 6/5.
+    weights = InversePropensity().fit(train).weights([1, 1, 1], ["a", "b", "new"], ["b", "a", "a"])
+    assert weights == pytest.approx([5 / 6, 10 / 6, 10 / 6])
+
+
+def test_lightgcn_is_the_mean_of_its_hops_in_scores_and_gradients():
+    network = LightGraph(csr_array(np.float32([[1, 1], [1, 0]])), factors=3, layers=2)
+    root = 0.5**0.5
+    graph = torch.tensor([[0, 0, 0.5, root], [0, 0, root, 0], [0.5, root, 0, 0], [root, 0, 0, 0]])
+    final = (torch.eye(4) + graph + graph @ graph) @ network.embeddings / 3
+    expected, scores = final[:2] @ final[2:].T, network(torch.arange(2), torch.arange(2).expand(2, 2))
+    gradients = [torch.autograd.grad(values[0, 1], network.embeddings)[0] for values in (scores, expected)]
+    torch.testing.assert_close([scores, gradients[0]], [expected, gradients[1]], atol=1e-8, rtol=1e-4)
+
+
+def test_lightgcn_keeps_the_contract(planted, tmp_path):
+    check_contract(LightGCN(weighting=InversePropensity(), progress=False), planted, tmp_path)
 
 
 def test_the_weights_fit_a_loop_of_your_own():

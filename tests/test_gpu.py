@@ -10,12 +10,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from paper_settings import MODELS
 from scipy.sparse import csr_array
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import ppnw_lib as ppnw
+from paper_settings import MODELS
 from ppnw_lib.models import neural
 from ppnw_lib.models.warm import WarmStarted
 from ppnw_lib.training import devices, examples

@@ -18,6 +18,7 @@ from ppnw_lib.experiments.keys import Reach
 
 CELL = '''
 import functools
+import typing
 from dataclasses import field
 
 import numpy as np
@@ -48,11 +49,15 @@ def scaled(by):
 double = scaled(10)
 first, second = lambda: 11, lambda: 12
 
+class Pair(typing.NamedTuple):
+    left: int = 14
+
 def unrelated():
     return 13
 
 def trial(dataset):
     """Says what it does."""
+    assert Pair().left
     return {"a": [double(n) for n in SIZES], "b": Mine().size, "c": np.mean(dataset.table), "d": f"{second():>3}"}
 '''
 _cells = count()
@@ -81,6 +86,7 @@ def reach_of(source):
         ("by * value", "by + value"),
         ("lambda: 12", "lambda: 120"),
         ("Mine(ppnw.GMF)", "Mine(ppnw.HOPRec)"),
+        ("int = 14", "int = 140"),
         ("np.mean", "np.median"),
     ],
 )
@@ -106,8 +112,8 @@ def test_an_edit_that_cannot_change_the_result_keeps_the_key(old, new):
 
 
 def test_digests_are_the_same_on_every_python():
-    assert library_code.digest(library_code.meaning(ast.parse(CELL))) == "5a393ffffa341421547c"
-    assert reach_of(CELL).description == "7dc96f9cd9f6561de453"
+    assert library_code.digest(library_code.meaning(ast.parse(CELL))) == "c329837f5371905f056f"
+    assert reach_of(CELL).description == "fadd7ee8b5d629acf0cd"
 
 
 def test_a_fitted_model_counts_by_what_it_learned(planted):

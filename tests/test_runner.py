@@ -1,9 +1,14 @@
 """The runner, on small notebooks in a checkout of their own."""
 
+import hashlib
+import json
 import os
 import subprocess
 import sys
+import threading
 import time
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import nbformat
 import psutil
@@ -28,6 +33,33 @@ study = Study("01_trains")
 runs = {n: Run(dataset="movielens-small", model=ppnw.GMF(epochs=8 + n), max_users=100) for n in range(6)}
 study.save_table("table", study.table(runs, ["n"]), caption="")
 """
+DOWNLOADS = """
+import pandas as pd
+import ppnw_lib as ppnw
+from ppnw_lib.data.datasets import LOADERS
+from ppnw_lib.data.sources import Source
+from ppnw_lib.experiments.datasets import load
+from ppnw_lib.experiments.study import Study
+SHOP = Source("shop/rows.csv", "{address}", "{checksum}")
+LOADERS["shop"] = lambda: SHOP.read(ppnw.read_interactions)
+def count(dataset):
+    return dict(rows=len(load(dataset)))
+study = Study("01_shop")
+study.save_table("rows", pd.DataFrame(study.map(count, dict(a=dict(dataset="shop"))).values()), caption="")
+"""
+
+
+@pytest.fixture
+def server(tmp_path_factory, monkeypatch):
+    """The address and checksum of a small export, served on loopback."""
+    folder, content = tmp_path_factory.mktemp("served"), b"user_id,item_id\nann,tea\nann,jam\nbob,tea\n"
+    (folder / "rows.csv").write_bytes(content)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = type("Quiet", (SimpleHTTPRequestHandler,), {"log_message": lambda *_: None})
+    with HTTPServer(("127.0.0.1", 0), partial(handler, directory=folder)) as http:
+        threading.Thread(target=http.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{http.server_port}/rows.csv", f"sha256:{hashlib.sha256(content).hexdigest()}"
+        http.shutdown()
 
 
 @pytest.fixture
@@ -35,6 +67,8 @@ def checkout(tmp_path, monkeypatch):
     (tmp_path / "notebooks").mkdir()
     (tmp_path / "run_all.sh").touch()
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
     # The runner sets these for its kernels; recording them here puts them back afterwards.
     for name in ("PPNW_OUTPUT", "PPNW_CACHE", "PPNW_RECHECK", "PPNW_JOBS", "PPNW_SCHEDULER", "TQDM_DISABLE"):
         monkeypatch.setenv(name, "")
@@ -97,6 +131,69 @@ def test_quick_and_partial_runs_pass_parameters_and_replace_nothing(checkout, ar
     assert committed(checkout) == before
 
 
+def test_edited_parameters_make_a_partial_run_unless_it_is_told_to_publish(checkout, capsys):
+    add_notebook(checkout, "01_first")
+    assert runner.main([]) == 0
+    path = checkout / "notebooks/01_first.ipynb"
+    path.write_text(path.read_text().replace(r"datasets = ['movielens-small']", "datasets = []"))
+    before = committed(checkout)
+    assert runner.main([]) == 0
+    assert "The parameters of 01_first were edited" in capsys.readouterr().out
+    assert committed(checkout) == before
+    assert (checkout / "output/partial/01_first/figures/01_first.csv").read_text() == "([], [0])"
+    assert runner.main(["--publish"]) == 0
+    assert (checkout / "figures/01_first.csv").read_text() == "([], [0])"
+
+
+def test_a_notebook_downloads_an_added_dataset_and_a_recheck_tells_a_changed_result(
+    checkout, monkeypatch, capsys, server
+):
+    address, checksum = server
+    monkeypatch.setenv("PPNW_DATA", str(checkout / "raw"))
+    add_notebook(checkout, "01_shop", DOWNLOADS.format(address=address, checksum=checksum))
+    path, records = checkout / "notebooks/01_shop.ipynb", checkout / "data/results/01_shop.jsonl"
+    assert runner.main([]) == 0
+    assert (checkout / "figures/rows.csv").read_text() == "rows,data\n3,full\n"
+    assert "**rows** ([table](rows.md)" in (checkout / "figures/README.md").read_text()
+    assert "stderr" not in path.read_text()
+
+    path.write_text(path.read_text().replace("len(load(dataset))", "len(load(dataset)) * 1"))
+    assert runner.main(["--recheck"]) == 0
+    assert json.loads(records.read_text())["recheck"] == "retrained"
+    assert (checkout / "figures/README.md").read_text().count("## [01_shop]") == 1
+    path.write_text(path.read_text().replace(")) * 1", ")) * 2"))
+    before = committed(checkout)
+    assert runner.main(["--recheck"]) == 1
+    assert capsys.readouterr().err.startswith("A result has changed: rows was 3 and is now 6")
+    assert committed(checkout) == before
+
+
+def test_a_dataset_added_beside_the_notebooks_can_be_chosen_and_a_wrong_name_is_refused(checkout, monkeypatch, capsys):
+    monkeypatch.setitem(datasets.LOADERS, "shop", None)
+    del datasets.LOADERS["shop"]
+    settings = (
+        "from ppnw_lib.data.datasets import LOADERS\nLOADERS['shop'] = LOADERS['movielens-small']\nADDED = ['shop']"
+    )
+    (checkout / "notebooks/shop_settings.py").write_text(settings)
+    add_notebook(checkout, "01_first")
+    path = checkout / "notebooks/01_first.ipynb"
+    path.write_text(
+        path.read_text().replace("datasets = [", "import shop_settings; datasets = [*shop_settings.ADDED, ")
+    )
+    assert runner.main(["--dataset", "shoop"]) == 1
+    assert "There is no dataset 'shoop'. Choose from" in capsys.readouterr().err
+    assert runner.main(["--dataset", "shop"]) == 0
+    assert (checkout / "output/partial/01_first/figures/01_first.csv").read_text() == "(['shop'], [0])"
+
+
+def test_a_mistake_in_a_cell_is_shown_without_a_traceback(checkout):
+    add_notebook(checkout, "01_trains", TRAINS.replace("movielens-small", "movielens"))
+    assert runner.main([]) == 1
+    notebook = nbformat.read(checkout / "output/full/01_trains/unfinished.ipynb", as_version=4)
+    (line,) = notebook.cells[-1].outputs[-1].traceback
+    assert "Unknown dataset 'movielens'. Choose from" in line
+
+
 def test_a_bad_dataset_stops_the_run_before_any_notebook(checkout, monkeypatch, capsys):
     monkeypatch.setenv("PPNW_DATA", str(checkout / "raw"))
     datasets.CITEULIKE.path.parent.mkdir(parents=True)
@@ -128,6 +225,8 @@ def test_missing_attributes_stop_the_run_before_any_notebook(checkout, monkeypat
         (["--jobs", "0"], "--jobs: expected a whole number of 1"),
         (["--seeds", "1", "-1"], "--seeds: expected a whole number of 0"),
         (["--seeds", "1", "1"], "--seeds names a seed twice"),
+        (["--recheck", "--seeds", "1"], "--recheck checks the committed records"),
+        (["--publish", "--quick"], "--publish does not go with"),
         (["--scheduler", ""], "--scheduler takes an address"),
         (["--scheduler", "ADDRESS", "--data", "a.csv"], "does not go with --data"),
         (["--scheduler", "ADDRESS", "--jobs", "2"], "not allowed with argument --scheduler"),

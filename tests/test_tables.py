@@ -2,12 +2,13 @@
 
 import pandas as pd
 import pytest
-from published_results import beside_paper, published
 
 from ppnw_lib.experiments.tables.latex import as_latex
 from ppnw_lib.experiments.tables.markdown import as_markdown
-from ppnw_lib.experiments.tables.results import LABELS, PAPER_METRICS, readable
+from ppnw_lib.experiments.tables.results import AT_A_GLANCE, LABELS, PAPER_METRICS, readable
 from ppnw_lib.experiments.tables.scorecard import UNCLEAR, Claim, scorecard, span
+from ppnw_lib.plots.results import plot_tradeoff
+from published_results import beside_paper, published
 
 ROW = {"dataset": "pinterest", "data": "subset: few", "model": "GMF"} | {
     name: value
@@ -32,17 +33,32 @@ def markdown_parts(table):
 
 def test_a_wide_table_is_split_between_metrics_and_each_part_names_its_rows():
     first, second = markdown_parts(WIDE)
-    assert first[0] == [*LABELS, "HR", "HR<br>change", "HR<br>paper", "NDCG", "NDCG<br>change", "NDCG<br>paper"]
-    assert second[0] == [*LABELS, *WIDE.columns[9:].str.replace(" ", "<br>")]
-    assert second[3][:5] == ["pinterest\xa0(subset)", "GMF", "PPNW-BN", "0.500\xa0±0.100", "-12.0%\xa0±1.0"]
-    assert len(markdown_parts(WIDE.iloc[:, :9])) == 1
+    assert first[0] == [*LABELS, "HR (paper)", "HR change", "NDCG (paper)", "NDCG change"]
+    assert second[0] == [*LABELS, *WIDE.columns[7:]]
+    assert second[3][:5] == ["pinterest\xa0(subset)", "GMF", "PPNW-BN", "0.500\xa0±0.100\xa0(0.250)", "-12.0%\xa0±1.0"]
+
+
+def test_a_long_table_shows_one_dataset_at_a_time_with_all_its_metrics_in_one_row():
+    rows = [ROW | {"dataset": name, "data": "full", "method": f"m{n}"} for name in ("b", "a") for n in range(7)]
+    shown = readable(pd.DataFrame(rows), LABELS, AT_A_GLANCE)
+    _, *blocks = as_markdown(shown, "Caption").split("\n\n")
+    assert blocks[::2] == ["**b**", "**a**"]
+    assert all(f"{name} (paper)" in blocks[1] for name in ("HR", "NDCG", "L_Tail", "Nov_Score"))
+    assert blocks[1].count("0.500\xa0(0.250)") == 4 * 7
+    assert r"\caption{Continued. On a.}" in as_latex(shown, "Caption")
 
 
 def test_the_parts_of_a_latex_table_share_one_number():
     latex = as_latex(WIDE, "Table 3. Top-10")
-    assert latex.count(r"\begin{longtable}{lllrrrrrr}") == 2
+    assert latex.count(r"\begin{longtable}{lllrrrr}") == 2
     assert latex.count(r"\addtocounter{table}{-1}") == latex.count(r"\caption{Top-10}") == 1
     assert r"& $-$12.0\% $\pm$1.0 &" in latex
+
+
+def test_every_one_of_many_methods_is_drawn_in_its_own_style():
+    table = pd.DataFrame([ROW | {"k": 10, "method": f"mine {n}"} for n in range(25)])
+    handles = plot_tradeoff(table).legends[0].legend_handles[:-1]
+    assert len({(handle.get_color(), handle.get_marker()) for handle in handles}) == 25
 
 
 def test_a_column_keeps_one_number_of_decimals_and_counts_are_grouped():

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache, cached_property, partial
 from importlib import import_module
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, get_origin
 
 import joblib
@@ -71,13 +71,15 @@ class Reach:
                 return self._describe([value.func, value.args, value.keywords])
             case MethodType():
                 return self._describe([value.__func__, value.__self__])
+            case BuiltinMethodType() if not isinstance(value.__self__, ModuleType | None):
+                return self._describe([value.__name__, value.__self__])
             case property():
                 return self._describe([value.fget, value.fset])
             case cached_property():
                 return self._describe(value.func)
             case staticmethod() | classmethod():
                 return self._describe([type(value), value.__func__])
-        if get_origin(value):  # A type hint, which has no effect on a result.
+        if get_origin(value) or inspect.isdatadescriptor(value):  # A type hint or a slot, which holds no code.
             return None
         if isinstance(value, ModuleType) or hasattr(value, "__qualname__"):
             return self._definition(value)
@@ -89,8 +91,8 @@ class Reach:
         module, name = module_of(value), getattr(value, "__qualname__", "")
         if not is_users(value):
             self._modules |= modules_under(module)
-            # A decorator from elsewhere may wrap a user's function. Packages move their modules between versions.
-            return [module.partition(".")[0], name, self._describe(getattr(value, "__wrapped__", None))]
+            # Only the package is named, as its modules move between versions.
+            return [module.partition(".")[0], name]
         for position, known in enumerate(self.definitions):
             if known is value:
                 return position
@@ -101,6 +103,8 @@ class Reach:
             closure = [cell.cell_contents for cell in value.__closure__ or ()]
             read = dict(_globals_read(value.__code__, value.__globals__))
             return [_source(value), self._describe([value.__defaults__, value.__kwdefaults__, closure, read])]
+        if hasattr(value, "__wrapped__"):  # By `functools.cache`, for example.
+            return self._describe(value.__wrapped__)
         # Not the qualified name, which a class loses on its way to a worker.
         return [value.__name__, self._describe([getattr(value, "__bases__", ()), dict(_members(value))])]
 
@@ -120,7 +124,7 @@ def is_users(definition: Any) -> bool:
 
 
 def _members(owner: Any) -> Iterator[tuple[str, Any]]:
-    """What a class, module or wrapper defines, without what Python adds, which differs between versions."""
+    """What a class or module defines, without what Python adds, which differs between versions."""
     for name, member in sorted(vars(owner).items()):
         code = getattr(inspect.unwrap(member), "__code__", None) if callable(member) else None
         is_written = code and code.co_name == name and "__create_fn__" not in code.co_qualname and is_users(member)
@@ -142,7 +146,9 @@ def _globals_read(code: CodeType, namespace: dict[str, Any]) -> list[tuple[str, 
             for after in steps[position + 1 :]:
                 if not (isinstance(value, ModuleType) and after.opname in ("LOAD_ATTR", "LOAD_METHOD")):
                     break
-                name, value = f"{name}.{after.argval}", getattr(value, after.argval, None)
+                name, module, value = f"{name}.{after.argval}", value, getattr(value, after.argval, None)
+                if not (is_users(module) or module.__name__.startswith("ppnw_lib") or isinstance(value, ModuleType)):
+                    value = module.__name__.partition(".")[0]  # What the name stands for differs between versions.
             read[name] = value
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
