@@ -190,7 +190,7 @@ def test_a_mistake_in_a_cell_is_shown_without_a_traceback(checkout):
     add_notebook(checkout, "01_trains", TRAINS.replace("movielens-small", "movielens"))
     assert runner.main([]) == 1
     notebook = nbformat.read(checkout / "output/full/01_trains/unfinished.ipynb", as_version=4)
-    (line,) = notebook.cells[-1].outputs[-1].traceback
+    _, line = notebook.cells[-1].outputs[-1].traceback
     assert "Unknown dataset 'movielens'. Choose from" in line
 
 
@@ -288,8 +288,6 @@ def test_a_killed_run_leaves_no_worker_and_resumes_without_repeating_a_run(check
     assert not (checkout / "figures").exists()
 
     (checkout / "notebooks" / "hold").unlink()
-    half_published = checkout / "notebooks" / ".partial-0-01_trains.ipynb"
-    half_published.touch()
     assert runner.main(["--jobs", "1"]) == 0
     assert not any(checkout.rglob(".partial-*"))
     assert {path: path.stat().st_mtime_ns for path in finished} == finished

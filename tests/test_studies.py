@@ -91,16 +91,6 @@ def test_a_damaged_cache_entry_is_computed_again(folders):
     assert Study("a", folders).results(RUNS) == first
 
 
-def test_what_a_killed_writer_left_in_the_cache_is_removed_and_a_live_writers_file_is_not(folders, sample):
-    cache = Cache(folders.cache)
-    killed, live = (cache.path("test", subject, sample) for subject in ("killed", "live"))
-    killed.parent.mkdir(parents=True)
-    for path in (killed, live):
-        path.with_name(f".partial-0-{path.name}").touch()
-    cache.once("test", "killed", sample, lambda: 1)
-    assert [path.name for path in folders.cache.rglob(".partial-*")] == [f".partial-0-{live.name}"]
-
-
 def test_a_start_and_5d_statistics_are_shared(folders, fits, planted, monkeypatch):
     counted, fit = [], ppnw.FiveD._fit
     monkeypatch.setattr(ppnw.FiveD, "_fit", lambda model, train: (counted.append(model), fit(model, train)))

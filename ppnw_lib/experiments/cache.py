@@ -48,7 +48,6 @@ class Cache:
             with suppress(Exception), path.open("rb") as file:  # It is missing, or damaged in any way.
                 stored: Value = _Reader(file, given).load()
                 return stored
-            remove_partial_files(self.folder, path.name)
             value = compute()
             with atomic_path(path) as scratch, scratch.open("wb") as new_file:
                 _Writer(new_file, given).dump(value)
@@ -91,9 +90,3 @@ def device_of(subject: Any) -> str:
         return resolve_device(str(subject.device)).type if hasattr(subject, "device") else device_of(subject.parts())
     parts = subject.values() if isinstance(subject, dict) else subject if isinstance(subject, list | tuple) else ()
     return "cuda" if "cuda" in map(device_of, parts) else "cpu"
-
-
-def remove_partial_files(folder: Path, name: str = "*") -> None:
-    """Remove what killed writers left of ``name``. The caller holds the lock that a live writer would."""
-    for path in folder.glob(f".partial-*-{name}"):
-        path.unlink()

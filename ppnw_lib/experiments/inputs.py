@@ -6,7 +6,7 @@ from ppnw_lib.data.datasets import PUBLISHED_SPLITS, load_dataset, published_spl
 from ppnw_lib.data.sources import Source, sources_read
 from ppnw_lib.errors import DataError
 from ppnw_lib.experiments.datasets import load
-from ppnw_lib.unexpectedness.attributes import load_attributes
+from ppnw_lib.unexpectedness.attributes import AMAZON_ATTRIBUTES, load_attributes
 
 
 def load_inputs(name: str) -> dict[str, Path]:
@@ -15,7 +15,7 @@ def load_inputs(name: str) -> dict[str, Path]:
     token = sources_read.set(sources)
     try:
         published_split(name) if name in PUBLISHED_SPLITS else load_dataset(name)
-        if name in ("ml-1m", "yelp"):  # Their titles or attributes are in files of their own.
+        if name in ("ml-1m", "yelp", *AMAZON_ATTRIBUTES):  # Their attributes are in files of their own.
             load_attributes(name)
     finally:
         sources_read.reset(token)

@@ -1,5 +1,6 @@
 """What a notebook holds: it looks results up or computes them, and keeps its tables and figures."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from traceback import walk_tb
@@ -38,6 +39,7 @@ class Study:
         self._index: dict[str, str] = {}
         if shell := get_ipython():
             shell.set_custom_exc((ValueError, FloatingPointError), _show_mistake)
+            warnings.filterwarnings("ignore", "IProgress not found")  # Said on a first download, which needs no widget.
 
     def __reduce__(self) -> NoReturn:
         raise ValueError("A mapped function cannot use the study. To fit models, give it a `cache` argument.")

@@ -13,7 +13,6 @@ import nbformat
 from filelock import FileLock, Timeout
 
 from ppnw_lib.data.wording import for_command_line
-from ppnw_lib.experiments.cache import remove_partial_files
 from ppnw_lib.experiments.folders import Folders
 from ppnw_lib.experiments.runner.errors import RunError
 from ppnw_lib.experiments.runner.execution import execute
@@ -57,9 +56,6 @@ def _run(options: argparse.Namespace) -> str:
         if options.quick:
             shutil.rmtree(folders.cache, ignore_errors=True)
         folders.rechecked.unlink(missing_ok=True)
-        if mode == "full":
-            for folder in (folders.notebooks, folders.figures, folders.results):
-                remove_partial_files(folder)
         workers = {"PPNW_JOBS": str(options.jobs or ""), "PPNW_SCHEDULER": options.scheduler or ""}
         os.environ.update(folders.environment() | workers, TQDM_DISABLE="1")
         for notebook, parameters in plan.items():
@@ -84,7 +80,6 @@ def _deliver_report(notebook: Path, path: Path, folders: Folders) -> str:
     """Move the lists and the report to a folder of the file's own, which a later, failed run leaves alone."""
     made, folder = folders.output / notebook.stem, folders.output / "reports" / path.name.replace(".", "-")
     folder.mkdir(parents=True, exist_ok=True)
-    remove_partial_files(folder)
     executed = nbformat.read(made / notebook.name, as_version=4)
     write_text(folder / "report.html", as_report(executed, f"Novel recommendations from {path.name}"))
     (made / "lists.csv").replace(folder / "lists.csv")
