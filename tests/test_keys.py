@@ -140,7 +140,7 @@ keys = [key_after("**/*.py", ""), key_after("**/*.py", "# a comment")]
 for far in "discovery/**/*.py unexpectedness/**/*.py plots/*.py experiments/*/*.py models/cmn.py".split():
     keys.append(key_after(far, "\\nedited = 1\\n"))
 print(len(set(keys)))
-for near in "weights.py _kernels/fused.py data/splits.py metrics.py experiments/cache.py".split():
+for near in "weights.py _kernels/fused.py data/reading/__init__.py metrics.py experiments/cache.py".split():
     keys.append(key_after(near, "\\nedited = 1\\n"))
 print(len(set(keys)))
 """

@@ -55,9 +55,9 @@ def require_unedited(path: Path) -> None:
 
 @cache
 def _paths() -> dict[str, Path]:
-    """A package's ``__init__.py`` only lists names, so it is left out."""
-    paths = (path for path in PACKAGE.rglob("*.py") if path.stem != "__init__" and not path.match(".*/*"))
-    return {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in paths}
+    paths = (path for path in PACKAGE.rglob("*.py") if not path.match(".*/*"))  # JupyterLab keeps hidden copies.
+    names = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in paths}
+    return {name.removesuffix(".__init__"): path for name, path in names.items()}
 
 
 @cache
