@@ -207,7 +207,8 @@ class PersonalisedNovelty(Weighting):
         """π for users (n,) and items (n, m). An item index past the catalogue's end is an absent item."""
         taste, decay, height = self._look_up("user_table_", users)
         # Transposed, so that each operation below is one long vectorised pass along the users.
-        novelty, scaled = self._look_up("item_table_", items.T.contiguous().clamp(max=self.item_table_.shape[1] - 1))
+        by_column = torch.stack(items.unbind(1)).clamp_(max=self.item_table_.shape[1] - 1)
+        novelty, scaled = self._look_up("item_table_", by_column)
         matching = height * torch.exp(decay * (novelty - taste) ** 2)  # Eq. 5
         return (scaled * matching).T  # Eq. 8
 
