@@ -48,6 +48,8 @@ def history(*events, column="event_type"):
         (["like", "dislike"], False),
         (["FOLLOW", "UNFOLLOW"], False),
         (["returning visit"], True),
+        (["not returned"], True),
+        (["purchase", "ｒｅｔｕｒｎ"], False),
     ],
 )
 def test_kinds_of_event(events, is_liked):
@@ -82,6 +84,18 @@ def test_quantities_net_out(read):
     data = read("user,item,Qty\n1,a,24\n1,a,-1\n1,b,2\n1,b,-2\n1,c,0.1\n1,c,0.2\n1,c,-0.3\n1,d,\n1,e,0\n")
     assert liked(data) == "ad"
     assert data.events.amount[:2].tolist() == [24, -1]
+
+
+def test_quantities_are_read_with_any_decimal_mark_or_refused(read):
+    assert liked(read("user;item;quantity\n1;a;1,5\n1;a;-1,5\n1;b;2,5\n")) == "b"
+    with pytest.raises(ppnw.DataError, match=r"Row 3 has '\(2\)'"):
+        read("user,item,quantity\n1,a,2\n1,a,(2)\n1,b,2\n")
+
+
+def test_an_arrow_table_may_have_columns_of_any_type():
+    tags = pa.array([["x"], []], pa.list_(pa.string_view()))
+    table = pa.table({"user": [1, 2], "item": pa.array(["a", "b"], pa.string_view()), "description": tags})
+    assert liked(ppnw.read_interactions(table)) == "ab"
 
 
 def test_returns_with_a_positive_quantity_net_out_against_purchases_only(read):
@@ -150,7 +164,8 @@ def test_a_column_of_dates_is_used_or_pointed_out(read):
         read("user,item,sent,paid\n1,a,2024-01-02,2024-01-03\n")
     births = read("user,item,born\n1,a,1990-01-02\n1,b,1990-01-02\n1,c,1990-01-02\n")
     epochs = read("user,item,t\n1,a,1706659200\n1,b,1707659200\n")
-    for data, name in ((births, "born"), (epochs, "t")):
+    serials = read("user,item,Datum\n1,a,45322\n1,b,45330\n")
+    for data, name in ((births, "born"), (epochs, "t"), (serials, "Datum")):
         assert data.timestamp is None
         assert f"The dates in '{name}' were not used" in data.summary()
     assert read("user,item,version\n1,a,1.2.10\n1,b,10.11.12\n").timestamp is None
@@ -283,6 +298,15 @@ def test_test_rows_and_newer_exports_must_match_the_training_ids(write):
     with pytest.raises(ppnw.DataError, match="Not every row was a like"):
         read_newer(write("user,item\nnew,012\n"), data)
     assert len(read_newer(write("user,item\nnew,012\n"), data, rating=False)) == 1
+
+
+def test_a_week_without_a_cancellation_is_read_but_a_lost_minimum_is_not(write, read):
+    orders = read("user,item,status\n1,a,paid\n1,b,cancelled\n")
+    assert liked(orders.updated(read_newer(write("user,item,status\n1,b,paid\n"), orders))) == "ab"
+    plays = read("user,item,plays\n1,a,5\n1,b,1\n", rating="plays", min_rating=3)
+    with pytest.raises(ppnw.DataError, match="--rating"):
+        read_newer(write("user,item,plays\n2,a,1\n"), plays)
+    assert liked(read_newer(write("user,item,plays\n2,a,1\n"), plays, rating="plays")) == ""
 
 
 def test_a_list_of_ids_with_spaces_is_not_split(write):

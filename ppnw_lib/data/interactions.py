@@ -264,11 +264,6 @@ class Interactions:
         return with_blanks_earliest(self._log["timestamp"]) if "timestamp" in self._log else None
 
     @property
-    def has_feedback(self) -> bool:
-        """Whether the rows came with ratings, quantities or kinds of event, which can mark one as not liked."""
-        return self.rating is not None or any(name in (self.log or {}) for name in ("quantity", "kind"))
-
-    @property
     def n_users(self) -> int:
         return len(self.users)
 

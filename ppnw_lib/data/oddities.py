@@ -32,6 +32,7 @@ def _damaged(ids: Ids) -> list[str]:
     signs = {
         "with spaces at an end": ids.text != ids.text.str.strip(),
         "that may stand for a missing value": ids.text.str.lower().str.fullmatch(_PLACEHOLDER),
+        "that may be whole numbers written as decimals": ids.text.str.fullmatch(r"\d+\.0"),
         "that a spreadsheet seems to have rounded": ids.text.str.fullmatch(r"\d[.,]\d+[Ee]\+\d\d"),
     }
     return [

@@ -70,12 +70,7 @@ def read_alike(source: Any, train: Interactions, **options: Any) -> Interactions
 
 def read_newer(source: Any, train: Interactions, **options: Any) -> Interactions:
     """A later export for a trained model: read alike, and refused if its ids or columns do not fit the model's."""
-    data = read_alike(source, train, **options)
+    data = read_rows(source, Options(**options), train, needs_feedback=options.get("rating") is None)
     train.items.require_match(data.items.values, str(source))
     train.users.require_match(data.users.values, str(source), may_all_be_new=True)
-    if options.get("rating") is None and not train.positive.all() and train.has_feedback and not data.has_feedback:
-        raise DataError(
-            f"Not every row was a like when the model was trained, but {source} has no ratings, quantities or kinds "
-            f"of event. Name them with {option('rating')} or, if every row is a like, pass {without('rating')}."
-        )
     return data

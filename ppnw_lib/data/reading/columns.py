@@ -1,5 +1,6 @@
 """Which column of an export plays which role, judged by its name and then by what it holds."""
 
+import re
 from dataclasses import dataclass
 from itertools import chain
 
@@ -90,20 +91,20 @@ def required(role: str, names: list[str], options: Options) -> list[list[int]]:
     raise DataError(f"{missing}. The columns are {listed(names)}. Name the {role}'s with {option(role)}; {advice}.")
 
 
-def plain_columns(table: Table, taken: list[int]) -> list[int]:
-    """The other columns that hold single values, and not lists or bytes."""
-    others = (place for place in range(len(table.names)) if place not in taken)
-    return [place for place in others if pd.api.types.infer_dtype(table.head[place]) not in ("bytes", "mixed")]
+def plain_columns(table: Table) -> list[int]:
+    """The columns that hold single values, and not lists or bytes."""
+    kinds = (pd.api.types.infer_dtype(table.head[place]) for place in range(len(table.names)))
+    return [place for place, kind in enumerate(kinds) if kind not in ("bytes", "mixed", "complex", "unknown-array")]
 
 
 def holds_dates(head: pd.Series) -> bool:
     return pd.api.types.is_datetime64_any_dtype(head) or _share_matching(head, _DATE) > 0.9
 
 
-def may_hold_dates(head: pd.Series) -> bool:
+def may_hold_dates(name: str, head: pd.Series) -> bool:
     """Whether a column's numbers could be times of this century, as long ids could too."""
     numbers = to_numbers(head, ".")
-    if np.isinf(numbers).any() or not (numbers > 10**7).any():
+    if np.isinf(numbers).any() or not ((numbers > 10**7).any() or re.search("dat|day|dt", name_key(name))):
         return False
     moments = pd.Series(as_moments(numbers)).dropna()
     return moments.dtype.kind == "M" and moments.dt.year.between(2000, 2050).all() and moments.dt.date.nunique() > 1

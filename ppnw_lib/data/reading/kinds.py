@@ -1,6 +1,7 @@
 """A column that says what kind of event each row is: a view, a purchase, a removal from the cart."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from ppnw_lib.errors import DataError
 
 #: The words that tell a kind, of which the first to fit holds. Any other kind is a like.
 _WORDS = {
-    Kind.REJECTION: r"(?<!partially )\b(dislike|return|refund|cancell?|reject|hide|down ?vote)(e?d|s|ation)?\b"
+    Kind.REJECTION: r"(?<!partially )(?<!not )\b(dislike|return|refund|cancell?|reject|hide|down ?vote)(e?d|s|ation)?\b"
     r"|thumbs? ?down|not ?interested",
     Kind.REMOVAL: r"remov|delet|\bun ?(like|follow|save|fav|subscribe|bookmark|star|pin)",
     Kind.SEEN: r"\b(impress|skip|shown|dismiss|ignore)",
@@ -85,5 +86,5 @@ def _labels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 
 def _kind(label: str) -> Kind:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", label).lower()
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", unicodedata.normalize("NFKC", label)).lower()
     return next((kind for kind, pattern in _WORDS.items() if re.search(pattern, words)), Kind.LIKE)

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ppnw_lib.data.events import Log
+from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.liking import Kind, is_flag
 from ppnw_lib.data.reading.columns import Columns, required
 from ppnw_lib.data.reading.formats.table import Table
-from ppnw_lib.data.reading.names import ACTION, AMOUNT, CIRCUMSTANCE, RATING, matching, name_key
+from ppnw_lib.data.reading.names import ACTION, AMOUNT, CIRCUMSTANCE, MAYBE_KIND, RATING, matching, name_key
 from ppnw_lib.data.reading.numbers import parse_numbers, to_numbers
 from ppnw_lib.data.reading.options import Options
 from ppnw_lib.data.wording import counted, option, without
@@ -39,7 +40,7 @@ def read_numbers(columns: Columns, places: list[int], options: Options, kinds: n
     )
     # The decimal mark changes no number's sign, so it need not be settled here.
     numbers = {
-        place: to_numbers(columns.cells[place], options.decimal or ".") for place in places if place not in ratings
+        place: to_numbers(columns.cells[place], options.decimal, ask=False) for place in places if place not in ratings
     }
     telling = [place for place, values in numbers.items() if _marks_dislikes(values, blank_is_no=place not in amounts)]
     ratings += [place for place in actions if place in telling]
@@ -59,9 +60,9 @@ def read_numbers(columns: Columns, places: list[int], options: Options, kinds: n
         log["rating"] = parse_numbers(cells, options.decimal)
         netted = netted[:1]
     if (cells := columns.choose("quantity", [netted])) is not None:
-        quantity = (parse_numbers if netted[0] in telling else to_numbers)(cells, options.decimal).astype(np.float32)
+        quantity = parse_numbers(cells, options.decimal).astype(np.float32)
         # Beside a rating or a click, having bought none is no dislike.
-        log["quantity"] = np.where(np.isinf(quantity) | ((quantity == 0) & ("rating" in log)), np.nan, quantity)
+        log["quantity"] = np.where((quantity == 0) & ("rating" in log), np.nan, quantity)
     if kinds is not None:
         log["kind"] = kinds
         if "quantity" in log:
@@ -80,6 +81,20 @@ def refuse_unrated_marks(rating: np.ndarray) -> None:
             f"{counted(len(marks), 'row')} of {len(rating):,} are rated {marks[0]:g}, which may mean a dislike or just "
             f"'not rated'. Set {option('min_rating')} to {marks[0]:g} if those rows are likes, or to "
             f"{min(1, rated.min()):g} if they are not."
+        )
+
+
+def require_feedback(train: Interactions, log: Log, names: list[str]) -> None:
+    """Refuse a newer export that has lost what told the likes from the other rows in training."""
+    if train.min_rating is not None:
+        is_lost = "rating" not in log
+    else:
+        # A flag or a status is not read in a week in which it marks no row, but it is not lost.
+        is_lost = not log and not matching(f"{ACTION}|{MAYBE_KIND}", names) and not train.positive.all()
+    if is_lost:
+        raise DataError(
+            "Not every row was a like when the model was trained, but no column here says which are. "
+            f"Name it with {option('rating')} or, if every row is a like, pass {without('rating')}."
         )
 
 
@@ -119,7 +134,9 @@ def _refuse_unclear_flags(
 def _holds_amounts(columns: Columns, place: int, numbers: np.ndarray) -> bool:
     """Whether a column is mostly numbers that belong to the row, and not an item's weight or stock."""
     is_constant = (numbers == numbers[0]).all() and numbers[0] > 0
-    return np.isfinite(numbers).sum() > np.isinf(numbers).sum() and (is_constant or not columns.describes(place))
+    return np.isfinite(numbers).sum() >= max(np.isinf(numbers).sum(), 1) and (
+        is_constant or not columns.describes(place)
+    )
 
 
 def _marks_dislikes(numbers: np.ndarray, *, blank_is_no: bool) -> bool:

@@ -27,7 +27,7 @@ AMOUNT = (
     "(lineitem|item|product|order|sales?)?(quantity|qty)(ordered|sold|purchased)?|units|weight|count"
     "|(click|view|play|listen|purchase|order|like)(s|count)"
 )
-KIND = "(event|action|activity|interaction|behaviou?r|feedback|transaction)(type|name|kind)?"
+KIND = "(event|action|activity|interaction|behaviou?r|feedback)(type|name|kind)?|transaction(type|kind)"
 #: Names that hold kinds of event in some exports, and something else in others.
 MAYBE_KIND = "type|kind|verb|(order)?status"
 #: Flags that describe the circumstances of a row, and say nothing of liking.

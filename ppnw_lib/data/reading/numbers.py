@@ -28,8 +28,8 @@ def parse_numbers(column: pd.Series, decimal: Decimal) -> np.ndarray:
     return numbers
 
 
-def to_numbers(column: pd.Series, decimal: Decimal = None) -> np.ndarray:
-    """Floats: NaN where a cell is blank, and infinity where it holds no number.
+def to_numbers(column: pd.Series, decimal: Decimal = None, *, ask: bool = True) -> np.ndarray:
+    """Floats: NaN where a cell is blank, and infinity where it holds no number. Unasked, 1,250 is over a thousand.
 
     >>> to_numbers(pd.Series(["4,5", "1.200", "yes", "n/a", "good"])).tolist()
     [4.5, 1200.0, 1.0, nan, inf]
@@ -45,7 +45,7 @@ def to_numbers(column: pd.Series, decimal: Decimal = None) -> np.ndarray:
     fits = {mark: spelled.str.fullmatch(pattern).to_numpy() for mark, pattern in _SPELLING.items()}
     needed = [mark for mark, other in ((".", ","), (",", ".")) if (fits[mark] & ~fits[other]).any()]
     marks = decimal or "".join(needed)
-    if len(marks) != 1:
+    if len(marks) != 1 and ask:
         unclear = fits["."] & fits[","] & spelled.str.contains(",").to_numpy()
         advice = f"Give the decimal mark with {option('decimal')}."
         refuse_cells(column, np.append(unclear, False)[codes], "whose comma could mark decimals or thousands", advice)

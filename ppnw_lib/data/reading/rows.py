@@ -24,7 +24,7 @@ from ppnw_lib.data.reading.columns import (
 from ppnw_lib.data.reading.formats.opening import naming_errors, open_table
 from ppnw_lib.data.reading.formats.table import Table
 from ppnw_lib.data.reading.kinds import kind_candidates, read_kinds, require_liked_kinds
-from ppnw_lib.data.reading.likes import number_candidates, read_numbers, refuse_unrated_marks
+from ppnw_lib.data.reading.likes import number_candidates, read_numbers, refuse_unrated_marks, require_feedback
 from ppnw_lib.data.reading.names import ID_ROLES, name_key
 from ppnw_lib.data.reading.options import Options
 from ppnw_lib.data.reading.times import parse_times
@@ -34,7 +34,9 @@ from ppnw_lib.errors import DataError, DataWarning, first_few
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
-def read_rows(source: Any, options: Options, train: Interactions | None = None) -> Interactions:
+def read_rows(
+    source: Any, options: Options, train: Interactions | None = None, *, needs_feedback: bool = False
+) -> Interactions:
     """Where the options leave it open, and the export has the columns, likes are chosen as they were in ``train``."""
     with naming_errors(source):
         table = open_table(source, options)
@@ -45,7 +47,10 @@ def read_rows(source: Any, options: Options, train: Interactions | None = None) 
 
         # Names and first rows say which columns may play a role. Those are loaded, and their cells decide.
         groups = {role: required(role, table.names, options) for role in (*ID_ROLES, "timestamp", "title")}
-        others = plain_columns(table, taken=[*chain(*groups["user"], *groups["item"], *groups["timestamp"])])
+        rated = required("rating", table.names, options) if options.rating else []
+        taken = set(chain(*groups["user"], *groups["item"], *groups["timestamp"], *rated))
+        plain = plain_columns(table)
+        others = [place for place in plain if place not in taken]
         clocks = clock_columns(table)
         dates = [place for place in others if options.timestamp is not False and holds_dates(table.head[place])]
         kinds, numbers = kind_candidates(table, others, options), number_candidates(table, others, options)
@@ -57,9 +62,15 @@ def read_rows(source: Any, options: Options, train: Interactions | None = None) 
         row_kinds, counts = read_kinds(columns, kinds, options.like) or (None, "")
         require_liked_kinds(columns, asked.like or ())
         log = read_numbers(columns, numbers, options, row_kinds)
+        if train is not None and needs_feedback:
+            require_feedback(train, log, table.names)
         log |= _read_times(columns, groups["timestamp"], dates, clocks, options)
-        title_texts = _add_titles(log, columns, groups["title"], options)
-        account = [*_columns_used(table, columns.used, others, options), *account, *filter(None, [counts])]
+        title_texts = _add_titles(log, columns, [place for place in chain(*groups["title"]) if place in plain], options)
+        account = [
+            *_columns_used(table, columns.used, plain if options.timestamp is None else []),
+            *account,
+            *filter(None, [counts]),
+        ]
         del columns  # Frees the text, which takes several times the room of what was made of it.
         if "rating" not in log and asked.min_rating is not None:
             raise DataError(
@@ -154,11 +165,10 @@ def _read_times(
     return {"timestamp": parse_times(cells, options.day_first, options.decimal)}
 
 
-def _add_titles(log: Log, columns: Columns, groups: list[list[int]], options: Options) -> np.ndarray | None:
+def _add_titles(log: Log, columns: Columns, places: list[int], options: Options) -> np.ndarray | None:
     """Return the distinct titles, and add to the log each row's position among them."""
-    for place in chain(*groups):
-        is_text = pd.api.types.infer_dtype(columns.cells[place]) not in ("bytes", "mixed") and columns.filled(place)
-        if not is_text or [place] == columns.used["item"]:
+    for place in places:
+        if [place] == columns.used["item"] or not columns.filled(place):
             continue
         # Beside ratings, a title that differs from one row of an item to the next is that of a review.
         if options.title or "rating" not in columns.used or columns.agreement(place, "item")[0] >= 0.5:
@@ -171,14 +181,14 @@ def _add_titles(log: Log, columns: Columns, groups: list[list[int]], options: Op
     return None
 
 
-def _columns_used(table: Table, used: dict[str, list[int]], others: list[int], options: Options) -> list[str]:
+def _columns_used(table: Table, used: dict[str, list[int]], may_be_dates: list[int]) -> list[str]:
     names = table.names
     roles = ", ".join(f"{role} {' + '.join(repr(names[place]) for place in places)}" for role, places in used.items())
     unused = [place for place, name in enumerate(names) if name and place not in chain(*used.values())]
     lines = [f"Columns: {roles}."]
     if unused:
         lines[0] += f" Not used: {first_few([names[place] for place in unused], most=8)}."
-    heads = {names[place]: table.head[place] for place in unused if place in others and options.timestamp is None}
-    if dates := [name for name, head in heads.items() if holds_dates(head) or may_hold_dates(head)]:
+    heads = {names[place]: table.head[place] for place in unused if place in may_be_dates}
+    if dates := [name for name, head in heads.items() if holds_dates(head) or may_hold_dates(name, head)]:
         lines.append(f"The dates in {listed(dates)} were not used. If they date the rows, pass {option('timestamp')}.")
     return lines

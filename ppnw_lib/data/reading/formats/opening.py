@@ -30,7 +30,7 @@ _MATRIX_ADVICE = (
 
 
 def open_table(source: Any, options: Options) -> Table:
-    if isinstance(source, pd.DataFrame) or hasattr(source, "__arrow_c_stream__"):
+    if hasattr(source, "__arrow_c_stream__") and len(getattr(source, "shape", (0, 0))) == 2:
         table = open_frame(source)
         require_within_limit("row", table.n_rows)
         return table

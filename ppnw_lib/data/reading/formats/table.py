@@ -91,7 +91,7 @@ def arrow_frame(table: pa.Table, places: Iterable[int], first_row: int) -> pd.Da
         # By default, one null turns integers into floats, and before Arrow 19 text becomes Python objects.
         if kind in (pa.string(), pa.large_string(), pa.string_view()):
             return pd.StringDtype(na_value=np.nan)
-        return pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None
+        return pd.ArrowDtype(kind) if pa.types.is_integer(kind) or pa.types.is_nested(kind) else None
 
     frame = table.to_pandas(types_mapper=exact, ignore_metadata=True, date_as_object=False, use_threads=False)
     return frame.set_axis(list(places), axis=1).set_axis(pd.RangeIndex(first_row, first_row + len(frame)))
