@@ -8,8 +8,6 @@ from ppnw_lib.data.reading.options import Column, Decimal, Options
 from ppnw_lib.data.reading.rows import read_rows
 from ppnw_lib.data.reading.side_files import read_attributes, read_ids
 from ppnw_lib.data.reading.times import as_moments
-from ppnw_lib.data.wording import option, without
-from ppnw_lib.errors import DataError
 
 __all__ = ["as_moments", "read_alike", "read_attributes", "read_ids", "read_interactions", "read_newer"]
 

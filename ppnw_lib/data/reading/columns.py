@@ -110,10 +110,9 @@ def may_hold_dates(name: str, head: pd.Series) -> bool:
     return moments.dtype.kind == "M" and moments.dt.year.between(2000, 2050).all() and moments.dt.date.nunique() > 1
 
 
-def clock_columns(table: Table) -> dict[str, int]:
-    """The columns that hold only a time of day, by the name that their column of dates would have."""
-    places = (place for place in matching(DATE, table.names) if _share_matching(table.head[place], _CLOCK) > 0.5)
-    return {name_key(table.names[place]).replace("time", "date"): place for place in places}
+def clock_columns(table: Table) -> list[int]:
+    """The columns that hold only a time of day."""
+    return [place for place in matching(DATE, table.names) if _share_matching(table.head[place], _CLOCK) > 0.5]
 
 
 def listed(names: list[str]) -> str:

@@ -37,7 +37,9 @@ def kind_candidates(table: Table, others: list[int], options: Options) -> list[i
     return [*by_name, *(place for place in holding if place not in by_name)]
 
 
-def read_kinds(columns: Columns, places: list[int], like: tuple[str, ...] | None) -> tuple[np.ndarray, str] | None:
+def read_kinds(
+    columns: Columns, places: list[int], like: tuple[str, ...] | None
+) -> tuple[np.ndarray | None, list[str]]:
     """Each row's ``Kind`` and a sentence that counts them, if one of the columns holds kinds."""
     liked = set(map(name_key, like or ()))
     found = []
@@ -54,7 +56,7 @@ def read_kinds(columns: Columns, places: list[int], like: tuple[str, ...] | None
         if (n_liked := len(liked & set(map(name_key, labels)))) or fits:
             found.append(((n_liked, is_named, has_negatives), place, codes, labels))
     if not found:
-        return None
+        return None, []
     _, place, codes, labels = max(found, key=lambda candidate: candidate[0])
     columns.used["event"] = [place]
     kinds = [_kind(label) for label in [*labels, ""]]  # The last is where a blank's code, -1, lands.
@@ -69,7 +71,7 @@ def read_kinds(columns: Columns, places: list[int], like: tuple[str, ...] | None
         for count, label, kind in sorted(zip(counts, [*labels, ""], kinds, strict=True), reverse=True)
         if count
     )
-    return np.array(kinds, np.int8)[codes], f"Events: {', '.join(told)}. Choose the likes with {option('like')}."
+    return np.array(kinds, np.int8)[codes], [f"Events: {', '.join(told)}. Choose the likes with {option('like')}."]
 
 
 def require_liked_kinds(columns: Columns, like: tuple[str, ...]) -> None:

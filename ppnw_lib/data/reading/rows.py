@@ -37,41 +37,24 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 def read_rows(
     source: Any, options: Options, train: Interactions | None = None, *, needs_feedback: bool = False
 ) -> Interactions:
-    """Where the options leave it open, and the export has the columns, likes are chosen as they were in ``train``."""
+    """Read an export. With ``train``, likes are chosen as they were there, unless the options say otherwise.
+
+    ``needs_feedback`` refuses an export that lacks the column by which they were chosen.
+    """
+    asked = options
+    if train is not None and options.rating is not False:
+        min_rating = train.min_rating if options.min_rating is None else options.min_rating
+        options = replace(options, min_rating=min_rating, like=options.like or train.like)
     with naming_errors(source):
         table = open_table(source, options)
-        asked = options
-        if train is not None and options.rating is not False:
-            min_rating = train.min_rating if options.min_rating is None else options.min_rating
-            options = replace(options, min_rating=min_rating, like=options.like or train.like)
-
-        # Names and first rows say which columns may play a role. Those are loaded, and their cells decide.
-        groups = {role: required(role, table.names, options) for role in (*ID_ROLES, "timestamp", "title")}
-        rated = required("rating", table.names, options) if options.rating else []
-        taken = set(chain(*groups["user"], *groups["item"], *groups["timestamp"], *rated))
-        plain = plain_columns(table)
-        others = [place for place in plain if place not in taken]
-        clocks = clock_columns(table)
-        dates = [place for place in others if options.timestamp is not False and holds_dates(table.head[place])]
-        kinds, numbers = kind_candidates(table, others, options), number_candidates(table, others, options)
-        places = {*chain(*chain(*groups.values())), *clocks.values(), *dates, *kinds, *numbers}
-        columns = Columns(table.names, table.load(sorted(places)), {})
-        users, items, user_idx, item_idx, account = _read_ids(columns, groups)
+        found = _candidates(table, options)
+        columns = Columns(table.names, table.load(sorted(set(chain(*chain(*found.values()))))), {})
+        users, items, user_idx, item_idx, account = _read_ids(columns, found)
         account += report_guessed_encoding(table, users, items)
 
-        row_kinds, counts = read_kinds(columns, kinds, options.like) or (None, "")
+        kinds, kinds_counted = read_kinds(columns, found["kinds"][0], options.like)
         require_liked_kinds(columns, asked.like or ())
-        log = read_numbers(columns, numbers, options, row_kinds)
-        if train is not None and needs_feedback:
-            require_feedback(train, log, table.names)
-        log |= _read_times(columns, groups["timestamp"], dates, clocks, options)
-        title_texts = _add_titles(log, columns, [place for place in chain(*groups["title"]) if place in plain], options)
-        account = [
-            *_columns_used(table, columns.used, plain if options.timestamp is None else []),
-            *account,
-            *filter(None, [counts]),
-        ]
-        del columns  # Frees the text, which takes several times the room of what was made of it.
+        log = read_numbers(columns, found["numbers"][0], options, kinds)
         if "rating" not in log and asked.min_rating is not None:
             raise DataError(
                 f"Only ratings of {asked.min_rating:g} or more are to count as likes, but the data has no ratings. "
@@ -80,10 +63,32 @@ def read_rows(
             )
         if "rating" in log and options.min_rating is None and (train is None or train.rating is None):
             refuse_unrated_marks(log["rating"])
+        if train is not None and needs_feedback:
+            require_feedback(train, log, table.names)
+
+        log |= _read_times(columns, found, options)
+        title_texts = _add_titles(log, columns, found["title"][0], options)
+        account = _columns_used(table, columns.used, options) + account + kinds_counted
+    del columns  # Frees the text, which takes several times the room of what was made of it.
     min_rating = options.min_rating if "rating" in log else None
     details = {"min_rating": min_rating, "like": options.like, "title_texts": title_texts}
     data = Interactions.from_rows(users, items, user_idx, item_idx, log, **details)
     return replace(data, account=(*account, *data.account))
+
+
+def _candidates(table: Table, options: Options) -> dict[str, list[list[int]]]:
+    """The columns that may play each role, by their names and first rows. Only those are loaded."""
+    found = {role: required(role, table.names, options) for role in (*ID_ROLES, "timestamp")}
+    rated = required("rating", table.names, options) if options.rating else []
+    taken, plain = set(chain(*chain(*found.values()), *rated)), plain_columns(table)
+    others = [place for place in plain if place not in taken]
+    return found | {
+        "title": [[place for place in chain(*required("title", table.names, options)) if place in plain]],
+        "kinds": [kind_candidates(table, others, options)],
+        "numbers": [number_candidates(table, others, options)],
+        "dates": [[place for place in others if options.timestamp is None and holds_dates(table.head[place])]],
+        "clocks": [clock_columns(table)],
+    }
 
 
 def report_guessed_encoding(table: Table, *ids: Ids) -> list[str]:
@@ -149,17 +154,17 @@ def _without_remarks(cells: pd.DataFrame, names: list[str], ids: list[int]) -> t
     return cells, account
 
 
-def _read_times(
-    columns: Columns, groups: list[list[int]], dates: list[int], clocks: dict[str, int], options: Options
-) -> Log:
+def _read_times(columns: Columns, found: dict[str, list[list[int]]], options: Options) -> Log:
     """Dates under an unusual name are the last resort, unless they are a user's or an item's, such as a birthday."""
+    groups, clocks = found["timestamp"], found["clocks"][0]
     if options.timestamp is None:
-        groups = [[place for place in group if place not in clocks.values()] for group in groups]
-        groups.append([place for place in dates if not columns.describes(place)])
+        groups = [[place for place in group if place not in clocks] for group in groups]
+        groups.append([place for place in found["dates"][0] if not columns.describes(place)])
     if (cells := columns.choose("timestamp", groups)) is None:
         return {}
-    clock = clocks.get(name_key(columns.names[columns.used["timestamp"][0]]))
-    if clock is not None:
+    date = columns.used["timestamp"][0]
+    its_clock = name_key(columns.names[date]).replace("date", "time")
+    for clock in [place for place in clocks if place != date and name_key(columns.names[place]) == its_clock][:1]:
         columns.used["timestamp"].append(clock)
         cells = cells.astype("str") + " " + columns.cells[clock].astype("str").fillna("")
     return {"timestamp": parse_times(cells, options.day_first, options.decimal)}
@@ -181,13 +186,14 @@ def _add_titles(log: Log, columns: Columns, places: list[int], options: Options)
     return None
 
 
-def _columns_used(table: Table, used: dict[str, list[int]], may_be_dates: list[int]) -> list[str]:
+def _columns_used(table: Table, used: dict[str, list[int]], options: Options) -> list[str]:
     names = table.names
     roles = ", ".join(f"{role} {' + '.join(repr(names[place]) for place in places)}" for role, places in used.items())
     unused = [place for place, name in enumerate(names) if name and place not in chain(*used.values())]
     lines = [f"Columns: {roles}."]
     if unused:
         lines[0] += f" Not used: {first_few([names[place] for place in unused], most=8)}."
+    may_be_dates = plain_columns(table) if options.timestamp is None else []
     heads = {names[place]: table.head[place] for place in unused if place in may_be_dates}
     if dates := [name for name, head in heads.items() if holds_dates(head) or may_hold_dates(name, head)]:
         lines.append(f"The dates in {listed(dates)} were not used. If they date the rows, pass {option('timestamp')}.")
