@@ -172,7 +172,8 @@ _parse = cache(ast.parse)
 
 def _compiles_to(node: ast.AST, code: CodeType) -> bool:
     if isinstance(node, ast.FunctionDef):
-        return (node.name, (*node.decorator_list, node)[0].lineno) == (code.co_name, code.co_firstlineno)
+        first_line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+        return (node.name, first_line) == (code.co_name, code.co_firstlineno)
     if isinstance(node, ast.Lambda) and (code.co_name, code.co_firstlineno) == ("<lambda>", node.lineno):
         body = node.body  # Several lambdas can share a line.
         return (body.lineno, body.end_lineno, body.col_offset, body.end_col_offset) in code.co_positions()

@@ -31,7 +31,8 @@ _RAGGED = r"\raggedright\let\\\tabularnewline "
 
 def as_latex(table: pd.DataFrame, caption: str) -> str:
     """The parts of ``as_markdown`` under one number, as ``longtable`` with ``booktabs`` rules, for a 17 cm line."""
-    caption, written = re.sub(r"^Table \d+\. ", "", caption), []  # LaTeX numbers the table itself.
+    caption = re.sub(r"^Table \d+\. ", "", caption)  # LaTeX numbers the table itself.
+    written: list[str] = []
     for dataset, part in parts_of(table):
         columns = _columns(part)
         prose = [name for name, column in zip(part, columns, strict=True) if column.startswith("p")]
