@@ -68,7 +68,10 @@ class Records:
         if waiting := [call for call in calls if call.key not in found]:
             self._cache.folder.mkdir(parents=True, exist_ok=True)
             self._log(plan := _plan(waiting))
-            with tqdm(desc=plan, total=len(waiting), unit="run", leave=False) as bar:
+            with tqdm(desc=plan, total=len(waiting), unit="run") as bar:
+                if len(waiting) == 1:  # Its model's epochs are shown instead. A notebook cannot show two bars.
+                    bar.bar_format = "{desc}"
+                    bar.close()
                 for call, record in compute_records(waiting, self._cache):
                     found[call.key] = record | {"key": call.key}
                     write_text(paths[call], json.dumps(found[call.key]))

@@ -30,7 +30,7 @@ def compute_records(calls: Sequence[Call], cache: Cache) -> Iterator[tuple[Call,
     default = 2 if any(device_of(dict(call.arguments)) == "cuda" for call in calls) else -1
     processes = int(os.environ.get("PPNW_JOBS") or default)
     if processes == 1 or len(calls) == 1:
-        yield from ((call, call.compute(replace(cache, progress=True))) for call in calls)
+        yield from ((call, call.compute(replace(cache, progress=len(calls) == 1))) for call in calls)
         return
     with parallel_config("loky", initializer=exit_with_parent, initargs=(os.getpid(),)), warnings.catch_warnings():
         # joblib replaces an idle worker whose memory has grown. That loses no job, so notebooks need no notice.
