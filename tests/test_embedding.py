@@ -3,9 +3,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from helpers import check_contract, interactions_of
 
 import ppnw_lib as ppnw
+from ppnw_lib._kernels.skip_gram import skip_gram_epoch
 from ppnw_lib.data.reviews import without_rare
 from ppnw_lib.unexpectedness.attributes import WithAttributes
 from ppnw_lib.unexpectedness.network import random_walks, transitions
@@ -74,6 +76,24 @@ def test_steps_follow_the_transition_coefficients():
 def test_a_coefficient_of_0_leaves_entities_unvisited():
     steps = transitions(TRAIN.positives, links(GENRES), user_item=1, user_user=1, user_entity=1, item_entity=0)
     assert random_walks(steps, 10, 10, np.random.default_rng(0)).max() == 3
+
+
+def test_skip_gram_follows_the_gradient_of_its_loss():
+    """One walk, 0 → 1, in which every negative is node 2. At a small rate the order of the steps does not matter."""
+    rng, rate = np.random.default_rng(0), 1e-3
+    start = rng.normal(size=(2, 3, 4)).astype(np.float32)
+    trained, walk = start.copy(), np.array([[0, 1]], np.int32)
+    skip_gram_epoch(*trained, walk, 1, np.array([2], np.int32), np.array([rate]), rng)
+
+    parameters, log_sigmoid = torch.tensor(start, requires_grad=True), torch.nn.functional.logsigmoid
+    products = parameters[0] @ parameters[1].T
+    (log_sigmoid(products[[0, 1], [1, 0]]) + 5 * log_sigmoid(-products[:2, 2])).sum().backward()
+    assert (trained - start) / rate == pytest.approx(parameters.grad.numpy(), abs=0.03)
+
+
+def test_a_diverged_embedding_is_an_error(planted):
+    with pytest.raises(FloatingPointError, match="Lower learning_rate"):
+        ppnw.NetworkEmbedding(factors=4, learning_rate=1e6).fit(planted.train)
 
 
 def test_the_embedding_keeps_the_contract_with_frames_of_attributes(planted, tmp_path):

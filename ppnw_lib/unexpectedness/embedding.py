@@ -1,6 +1,5 @@
 """The latent space: skip-gram vectors of the network's nodes, and unexpectedness as a distance in it."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated
 
@@ -8,18 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from ppnw_lib._kernels.skip_gram import skip_gram_epoch
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.sampling import require_positives
-from ppnw_lib.ranking import row_slices
 from ppnw_lib.recommender import Recommender
 from ppnw_lib.settings import Bound, Count, NonNegative, Positive, Whole
 from ppnw_lib.unexpectedness.attributes import WithAttributes
-from ppnw_lib.unexpectedness.extras import extra
 from ppnw_lib.unexpectedness.hull import ItemSpace
 from ppnw_lib.unexpectedness.network import random_walks, transitions
 
-# gensim cuts a longer sentence short.
-_Length = Annotated[int, Bound(lambda value: 2 <= value <= 10_000, "a whole number from 2 to 10,000")]
+_Length = Annotated[int, Bound(lambda value: value >= 2, "a whole number of 2 or more")]
 
 
 class NetworkEmbedding(Recommender, WithAttributes):
@@ -91,36 +88,17 @@ class NetworkEmbedding(Recommender, WithAttributes):
 
     def _skip_gram(self, walks: np.ndarray, n_nodes: int, rng: np.random.Generator) -> np.ndarray:
         """A vector for each node; all zeros for one that no walk visits."""
-        model = extra("gensim.models").Word2Vec(
-            vector_size=self.factors,
-            window=self.window,
-            alpha=self.learning_rate,
-            sg=1,
-            negative=5,
-            min_count=1,
-            workers=1,  # More would make the result depend on timing.
-            seed=int(rng.integers(2**31)),
-        )
-        sentences, visits = _Sentences(walks, n_nodes), np.bincount(walks.ravel(), minlength=n_nodes)
-        words = sentences.words[visits > 0].tolist()
-        model.build_vocab_from_freq(dict(zip(words, visits[visits > 0].tolist(), strict=True)))
-        model.train(sentences, total_examples=len(walks), epochs=self.epochs)
-        vectors = np.zeros((n_nodes, self.factors), np.float32)
-        vectors[visits > 0] = model.wv[words]
+        visits = np.bincount(walks.ravel(), minlength=n_nodes)
+        start = rng.uniform(-1, 1, (n_nodes, self.factors)) / self.factors
+        vectors, outputs = (start * (visits > 0)[:, None]).astype(np.float32), np.zeros(start.shape, np.float32)
+        # As in word2vec, negatives are drawn by frequency to the power 0.75, and the rate falls evenly to 0.
+        pool = np.repeat(np.arange(n_nodes, dtype=np.int32), np.ceil(visits**0.75).astype(int))
+        rates = np.linspace(self.learning_rate, 0, self.epochs * len(walks), endpoint=False)
+        for epoch_rates in np.split(rates, self.epochs):
+            skip_gram_epoch(vectors, outputs, walks, self.window, pool, epoch_rates, rng)
         if not np.isfinite(vectors).all():
             raise FloatingPointError(f"Skip-gram diverged. Lower learning_rate (now {self.learning_rate:g}).")
         return vectors
-
-
-class _Sentences:
-    """Walks as the lists of words that gensim reads, made as they are needed."""
-
-    def __init__(self, walks: np.ndarray, n_nodes: int) -> None:
-        self.walks, self.words = walks, np.arange(n_nodes).astype(str).astype(object)
-
-    def __iter__(self) -> Iterator[list[str]]:
-        for rows in row_slices(*self.walks.shape):
-            yield from self.words[self.walks[rows]].tolist()
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
