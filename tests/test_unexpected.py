@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import Fixed, check_contract, interactions_of
+from notebook_code import definitions_of
 
 import ppnw_lib as ppnw
-from ppnw_lib.experiments import unexpectedness as jobs
 from ppnw_lib.experiments.cache import Cache
 
 SMALL = ppnw.NetworkEmbedding(factors=16, walks=4)
@@ -144,27 +144,29 @@ def test_alpha_stays_0_where_no_recall_can_be_lost():
     assert ppnw.tune_unexpectedness(ppnw.Random(), strangers, embedding=SMALL).model.alpha == 0
 
 
-def test_no_test_rating_reaches_the_network_the_hulls_or_alpha(split, tmp_path, monkeypatch):
+def test_no_test_rating_reaches_the_network_the_hulls_or_a_dial(split, tmp_path, monkeypatch):
     """A fold is run twice, the second time with other test pairs, ratings, ids and attributes of those."""
     test = split.test.to_frame()
     other_test = pd.concat([test.iloc[::2], test.iloc[:5].assign(item_id=777), test.iloc[:1].assign(user_id=888)])
-    models, results = [], []
-    evaluate = jobs.evaluate_ratings
+    notebook, evaluate = definitions_of("09_unexpectedness"), ppnw.evaluate_ratings
+    models, results, fair = [], [], []
     monkeypatch.setattr(
-        jobs, "evaluate_ratings", lambda given, *a, **k: models.append(given[""]) or evaluate(given, *a, **k)
+        ppnw, "evaluate_ratings", lambda given, *a, **k: models.append(given[""]) or evaluate(given, *a, **k)
     )
     for held_out in (test, other_test.assign(rating=6 - other_test["rating"])):
         rows = pd.concat([split.train.to_frame().assign(trip="usual"), held_out.assign(trip=held_out["rating"])])
         data = ppnw.Interactions.from_frame(rows.drop(columns="trip"))
         in_test = data.to_frame().merge(rows, how="left")["trip"].to_numpy() != "usual"
-        monkeypatch.setattr(jobs, "_folds", lambda name, seed, fold=ppnw.Split.from_mask(data, in_test): [fold])  # noqa: B008
+        notebook.fold_of = lambda *_, data=data, in_test=in_test: ppnw.Split.from_mask(data, in_test)
         attributes = rows[["user_id", "item_id", "trip"]], rows[["item_id"]].assign(town=rows["item_id"] % 3)
-        run = jobs.FoldRun(dataset="", model=ppnw.SVD(), embedding=SMALL.but(attributes=attributes), alpha_trials=4)
-        results.append(run.compute(Cache(tmp_path)))
+        parts = {"embedding": SMALL.but(attributes=attributes), "cache": Cache(tmp_path / str(len(results)))}
+        results.append(notebook.on_fold("", 0, ppnw.SVD(), trials=4, **parts))
+        fair.append(notebook.fair_test("", 0, ppnw.EASE(regularization=10), recall_kept=0.9, **parts)["rows"])
 
     first, second = models
     pd.testing.assert_frame_equal(results[0]["trials"], results[1]["trials"])
     assert first.alpha == second.alpha > 0
+    assert fair[0]["dial"].dropna().tolist() == fair[1]["dial"].dropna().tolist()
     assert np.array_equal(first.embedding_.item_vectors_, second.embedding_.item_vectors_)
     pd.testing.assert_frame_equal(first.recommend(k=60), second.recommend(k=60))
     # The test rows did differ, and no test item is a vertex of its user's hull.
@@ -184,3 +186,9 @@ def test_tuning_a_hybrid_replaces_its_alpha(split, embedding):
     tuned = ppnw.tune_unexpectedness(ppnw.Unexpected(ppnw.SVD(), embedding=embedding), split.train, trials=1).model
     assert isinstance(tuned.model, ppnw.SVD)
     assert tuned.embedding is embedding
+
+
+def test_the_feature_space_hybrid_keeps_the_contract(planted, tmp_path):
+    items = planted.train.items.values
+    clubs = pd.DataFrame({"item_id": items, "club": [item[1] for item in items]})
+    check_contract(ppnw.FeatureUnexpected(ppnw.EASE(), attributes=clubs), planted, tmp_path)
