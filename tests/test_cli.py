@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from helpers import pairs_of
+from logs import shop
 
 import ppnw_lib as ppnw
 from ppnw_lib.discovery.cli.main import main
@@ -89,7 +90,7 @@ def test_users_allow_and_block(run):
 def test_a_model_trained_with_a_least_rating_needs_ratings_or_word_that_there_are_none(run):
     Path("clicks.csv").write_text("user,item\nu0,i0-1\n")
     line = "clicks.csv --model model.npz -o lists.csv"
-    assert re.search("ratings of 4 or more .* --rating .* --no-rating", run(line, status=1))
+    assert re.search("Not every row was a like .* --rating .* --no-rating", run(line, status=1))
     run(f"{line} --no-rating")
 
 
@@ -116,13 +117,16 @@ def test_allow_seen(run, planted):
         ("missing.csv -o first.csv", "no file missing.csv"),
         ("export.csv -o first.csv --user who", "No column is named 'who'"),
         ("export.csv -o first.csv --encoding hex", "no encoding 'hex'"),
+        ("export.csv -o first.csv --items first.csv", "overwrite the --items file"),
+        ("export.csv -o first.csv --items other.csv", "none is known"),
+        ("export.csv -o first.csv --horizon soon", "like '6h', '14d'"),
         ("export.csv -o first.csv --k 0", "1 or more"),
         ("export.csv -o first.csv --max-accuracy-loss 2", "0.02 for 2%"),
         ("export.csv -o first.csv --min-rating nan", "min_rating"),
         ("export.csv -o first.csv --allow other.csv", "allows no item"),
         ("export.csv -o first.csv --model export.csv", "export.csv is damaged or is not a PPNW model"),
         ("export.csv -o first.csv --model missing.npz", "missing.npz: No such file"),
-        ("other.csv -o first.csv --model model.npz", "knows none of the file's items"),
+        ("other.csv -o first.csv --model model.npz", "none is known"),
         ("other.csv -o lists.xlsx", "Excel would alter"),
     ],
 )
@@ -144,7 +148,7 @@ def test_a_fault_is_one_message_before_training_and_changes_no_file(run, monkeyp
         ("1,a", "nothing to recommend"),
         ("1,a 1,b 1,c", "nothing to recommend"),
         ("1,a 2,a", "nothing to recommend"),
-        ("1,a 2,b", "No user has two"),
+        ("1,a 2,b", {("1", "b"), ("2", "a")}),
         ("1,a 1,b 1,c 2,a", {("2", "b"), ("2", "c")}),
         ("1,a 1,b 2,b 2,c 3,c 3,a", {("1", "c"), ("2", "a"), ("3", "b")}),
     ],
@@ -154,7 +158,8 @@ def test_degenerate_data_gives_lists_or_a_reason(run, rows, outcome):
     if isinstance(outcome, str):
         assert outcome in run("tiny.csv -o lists.csv", status=1)
     else:
-        assert "Cannot tell" in run("tiny.csv -o lists.csv")
+        assert "Everyone gets the most popular items" in run("tiny.csv -o lists.csv")
+        assert set(lists()["source"]) == {"most popular"}
         assert pairs_of(lists()) == outcome
         assert lists()["score"].notna().all()
 
@@ -169,8 +174,8 @@ def test_help_loads_nothing_heavy_and_states_the_librarys_defaults():
     command = [sys.executable, "-X", "importtime", "-m", "ppnw_lib.discovery.cli.main", "recommend", "--help"]
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "numpy" not in ran.stderr
-    for value in ppnw.NovelRecommender().settings().values():
-        assert f"(default: {value})" in " ".join(ran.stdout.split())
+    for name in ("k", "max_accuracy_loss", "objective", "seed"):
+        assert f"(default: {getattr(ppnw.NovelRecommender(), name)})" in " ".join(ran.stdout.split())
 
 
 def test_a_reused_model_writes_ids_in_the_new_files_type(run):
@@ -179,3 +184,52 @@ def test_a_reused_model_writes_ids_in_the_new_files_type(run):
     export.to_parquet("new.parquet")
     run("new.parquet --model text.npz -o lists.parquet")
     assert pairs_of(pd.read_parquet("lists.parquet")) == {(1, 30), (2, 10), (3, 20), (3, 30)}
+
+
+@pytest.fixture(scope="module")
+def weekly(tmp_path_factory):
+    """A shop's log, its table of items, and a model trained on all but its last week."""
+    folder, log = tmp_path_factory.mktemp("weekly"), shop()
+    is_new = log["timestamp"] >= log["timestamp"].max().normalize() - pd.Timedelta(days=6)
+    for name, rows in {"all": log, "old": log[~is_new], "new": log[is_new]}.items():
+        rows.to_csv(folder / f"{name}.csv", index=False)
+    items = log[["item_id"]].drop_duplicates()
+    items.assign(aisle=items["item_id"].str[:2]).to_csv(folder / "items.csv", index=False)
+    files = [folder / "old.csv", "-o", folder / "old-lists.csv", "--save-model", folder / "shop.npz"]
+    assert main(["recommend", *map(str, files), "--items", str(folder / "items.csv"), "--horizon", "7d"]) == 0
+    return folder
+
+
+def test_the_weekly_job_follows_new_items_from_all_rows_or_only_the_new(run, weekly):
+    shutil.copytree(weekly, ".", dirs_exist_ok=True)
+    run("new.csv --model shop.npz -o lists.csv --items items.csv")
+    from_new = lists()
+    launched = set(from_new["item_id"]) - set(pd.read_csv("old.csv")["item_id"])
+    assert from_new["item_id"].isin(launched).mean() > 0.1
+    run("all.csv --model shop.npz --save-model shop.npz -o lists.csv --users new.csv --items items.csv")
+    assert pairs_of(lists()) == pairs_of(from_new)
+    assert launched <= set(ppnw.load("shop.npz").train.items.values)
+
+
+def test_a_saved_model_writes_the_control_of_an_ab_test(run, weekly):
+    shutil.copytree(weekly, ".", dirs_exist_ok=True)
+    assert "no budget was spent" in run("old.csv --model shop.npz -o lists.csv --most-accurate")
+    assert pairs_of(lists()) == pairs_of(ppnw.load("shop.npz").most_accurate().recommend())
+    assert pairs_of(lists()) != pairs_of(pd.read_csv("old-lists.csv"))
+
+
+def test_allow_seen_is_trained_for_and_remembered(run, planted):
+    run("export.csv -o first.csv --allow-seen --save-model repeats.npz --k 12")
+    run("export.csv -o lists.csv --model repeats.npz")
+    assert ppnw.load("repeats.npz").allow_seen
+    assert pairs_of(lists()) & pairs_of(planted.train.to_frame())
+
+
+def test_backtest_prints_and_writes_the_comparison(weekly, tmp_path, capsys):
+    ppnw.MostPopular().fit(ppnw.read_interactions(weekly / "old.csv")).save(tmp_path / "mine.npz")
+    options = ["--horizon", "1w", "--windows", "1", "--compare", tmp_path / "mine.npz", "-o", tmp_path / "table.csv"]
+    assert main(["backtest", str(weekly / "all.csv"), *map(str, options)]) == 0
+    table, printed = pd.read_csv(tmp_path / "table.csv", index_col="model"), capsys.readouterr().out
+    assert list(table.index) == ["ppnw", "ppnw, most accurate", f"model {tmp_path / 'mine.npz'}", "best-sellers"]
+    assert "1 window of 7 days" in printed
+    assert f"ppnw were more accurate than the best-sellers: NDCG@10 +{table.loc['ppnw', 'ndcg_gain']:.3f}" in printed

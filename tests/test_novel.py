@@ -1,33 +1,28 @@
-"""Calibrated selection, and the recommender that keeps to an accuracy budget."""
-
-from itertools import combinations
+"""The recommender that keeps to an accuracy budget, as its user meets it."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import check_contract, frame_of, interactions_of, pairs_of
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from helpers import Fixed, check_contract, frame_of, interactions_of, pairs_of
+from logs import START, known_preferences, novelty_of, shop
 
 import ppnw_lib as ppnw
-from ppnw_lib.discovery.calibrated.calibration import Calibration
-from ppnw_lib.discovery.calibrated.expected_loss import ExpectedLoss
-from ppnw_lib.discovery.calibrated.frontier import dial_unit, shortlists_of
-from ppnw_lib.discovery.calibrated.search import Search
-from ppnw_lib.discovery.calibrated.softmax import fit_softmax
-from ppnw_lib.discovery.calibrated.validation import validation_split
-from ppnw_lib.evaluation import Protocol
+from ppnw_lib.discovery import threads
+from ppnw_lib.metrics import best_sellers
 from ppnw_lib.plots.frontier import plot_frontier
+
+
+def fitted(frame, **settings):
+    return ppnw.NovelRecommender(progress=False, **settings).fit(ppnw.Interactions.from_frame(frame))
+
+
+def ndcg(model, split):
+    return ppnw.evaluate({"model": model}, split)["ndcg"].item()
 
 
 @pytest.fixture(scope="module")
 def world():
-    """Histories drawn from known preferences, and each user's true probabilities of their next item."""
-    rng = np.random.default_rng(0)
-    logits = rng.normal(size=(1200, 4)) @ rng.normal(size=(4, 150)) * 0.7 + rng.normal(size=150)
-    owned = np.argsort(-logits - rng.gumbel(size=logits.shape))[:, :20]
-    np.put_along_axis(logits, owned, -np.inf, 1)
-    return interactions_of(dict(enumerate(owned))), softmax(logits, axis=1)
+    return known_preferences()
 
 
 @pytest.fixture(scope="module")
@@ -35,181 +30,259 @@ def auto(world):
     return ppnw.NovelRecommender(max_accuracy_loss=0.05, progress=False).fit(world[0])
 
 
-def true_ndcg(model, truth):
-    lists = model.recommend()
-    return (truth[lists["user_id"], lists["item_id"]] / np.log2(lists["rank"] + 1)).sum() / len(truth)
-
-
-def novelty_of(lists, data):
-    return np.log(data.n_users / lists["item_id"].map(data.to_frame()["item_id"].value_counts()))
-
-
-def test_softmax_fit_matches_a_general_optimiser_and_knows_its_error():
-    rng = np.random.default_rng(0)
-    features, truth = rng.normal(size=(4000, 2, 6)).astype(np.float32), np.array([1.0, -0.5])
-    available = np.tile(np.arange(6) < 5, (4000, 1))
-    counts = rng.multinomial(2, softmax((truth @ features)[:, :5], axis=1))
-    fit = fit_softmax(features, np.pad(counts, [(0, 0), (0, 1)]), available)
-    reference = minimize(lambda w: -(counts * log_softmax((w @ features)[:, :5], axis=1)).sum(), np.zeros(2))
-    np.testing.assert_allclose(fit.weights, reference.x, atol=0.005)
-    errors = np.linalg.norm(fit.influence, axis=0)
-    np.testing.assert_allclose(errors, np.sqrt(reference.hess_inv.diagonal()), rtol=0.25)
-
-
-def test_the_true_loss_is_within_the_budget_and_buys_novelty(auto, world):
-    data, truth = world
-    assert 0.01 < 1 - true_ndcg(auto, truth) / true_ndcg(auto.most_accurate(), truth) <= 0.05
-    gain = novelty_of(auto.recommend(), data).mean() - novelty_of(auto.most_accurate().recommend(), data).mean()
-    assert gain > 0.1
-
-
 @pytest.fixture(scope="module")
-def few_users():
-    """Sixty real users' shortlists, and probabilities that a calibration can match exactly."""
-    protocol = Protocol(validation_split(ppnw.load_dataset("movielens-small")))
-    models = [model.fit(protocol.split.train) for model in (ppnw.EASE(regularization=150), ppnw.RP3beta())]
-    short = shortlists_of(models, protocol)
-    calibration, _ = Calibration.fit(short, short.hits(protocol.relevant), protocol.n_relevant)
-    short = short.take(slice(60))
-    truth = calibration.probabilities(short).astype(float)
-    return short, truth / truth.sum(1, keepdims=True)
+def dated():
+    return fitted(shop())
 
 
-@pytest.mark.parametrize(("objective", "step"), [("novelty", 0.15), ("long_tail", 0.5)])
-def test_the_expected_loss_is_not_flattered_by_having_chosen_the_lists(few_users, objective, step):
-    short, truth = few_users
-    rng, held_out, dial = np.random.default_rng(0), np.full(len(truth), 4), step * dial_unit(truth, 10)
-
-    def dcg(columns):
-        return (np.take_along_axis(truth, columns, 1) / np.log2(np.arange(10) + 2)).sum()
-
-    errors = []
-    for _ in range(100):
-        expected = ExpectedLoss(short, rng.multinomial(held_out, truth), held_out, objective, 10)
-        columns = expected.columns(dial)
-        true_loss = 1 - dcg(columns) / dcg(expected.columns(0))
-        errors.append(expected.at(dial, columns)["accuracy_loss"] - true_loss)
-    # The plain sum of probabilities is more than a point too low here.
-    assert np.mean(errors) == pytest.approx(0, abs=0.007)
+def true_value(model, truth, counted=True):
+    """The expected DCG of the lists, and their expected hits among the ``counted`` items."""
+    lists = model.recommend()
+    chance = truth[lists["user_id"], lists["item_id"]]
+    return (chance / np.log2(lists["rank"] + 1)).sum(), (truth * counted)[lists["user_id"], lists["item_id"]].sum()
 
 
-def test_the_chosen_point_is_the_most_novel_within_the_budget(auto):
+def test_the_true_loss_is_near_the_budget_and_buys_discoveries(auto, world):
+    data, truth = world
+    little_known = ~np.isin(np.arange(truth.shape[1]), data.items.values[best_sellers(data)])
+    (dcg, found), (best_dcg, found_anyway) = (
+        true_value(one, truth, little_known) for one in (auto, auto.most_accurate())
+    )
+    assert 1 - dcg / best_dcg == pytest.approx(0.05, abs=0.02)
+    assert found > 1.2 * found_anyway
+    assert 1 - true_value(auto.for_budget(0.01), truth)[0] / best_dcg == pytest.approx(0.01, abs=0.01)
+
+
+@pytest.mark.parametrize("objective", ["novelty", "long_tail"])
+def test_the_other_objectives_buy_novelty(world, objective):
+    data, truth = world
+    model = ppnw.NovelRecommender(max_accuracy_loss=0.05, objective=objective, progress=False).fit(data)
+    assert 1 - true_value(model, truth)[0] / true_value(model.most_accurate(), truth)[0] == pytest.approx(
+        0.05, abs=0.02
+    )
+    assert novelty_of(model.recommend(), data).mean() > novelty_of(model.most_accurate().recommend(), data).mean() + 0.1
+
+
+def test_the_chosen_point_spends_the_budget(auto):
     frontier = auto.frontier_
     chosen = frontier[frontier["chosen"]].squeeze()
-    assert chosen["novelty"] == frontier.loc[frontier["accuracy_loss_high"] <= 0.05, "novelty"].max()
-    assert chosen["accuracy_loss_low"] < chosen["accuracy_loss"] < chosen["accuracy_loss_high"] <= 0.05
+    assert chosen["accuracy_loss"] == pytest.approx(0.05, abs=0.002)
+    assert chosen["accuracy_loss_low"] < chosen["accuracy_loss"] < chosen["accuracy_loss_high"]
     assert chosen["dial"] == auto.model_.dial
-    assert frontier["novelty"].is_monotonic_increasing
+    assert frontier["expected_discoveries"].is_monotonic_increasing
     assert frontier.notna().all(axis=None)
     assert chosen["ndcg"] == pytest.approx(chosen["ndcg_measured"], rel=0.1)
-    assert f"{chosen['accuracy_loss']:.1%}" in auto.summary()
-    assert plot_frontier(auto).axes[0].lines[-1].get_xydata().tolist() == [[chosen["accuracy_loss"], chosen["novelty"]]]
+    assert f"{auto.confirmation_['accuracy_loss']:.1%}" in auto.summary()
+    assert plot_frontier(auto).axes[0].lines[-1].get_xydata()[0, 0] == chosen["accuracy_loss"]
 
 
-def test_selection_is_the_best_set_by_brute_force(auto, world):
-    data, candidates = world[0], frame_of(dict.fromkeys(range(5), range(12)))
-    everything = auto.most_accurate().recommend(k=10, candidates=candidates[candidates["item_id"] < 10])
-    picked = auto.model_.with_dial(0.05).recommend(k=3, candidates=everything)
-    everything["worth"] = everything["score"] + 0.05 * novelty_of(everything, data)
-    for user, rows in everything.set_index("item_id").groupby("user_id"):
-        best = max(combinations(rows.index, 3), key=lambda items: rows["worth"][list(items)].sum())
-        assert picked.loc[picked["user_id"] == user, "item_id"].tolist() == list(best)
-
-
-def test_a_longer_list_begins_with_the_budgeted_one(auto):
-    short, long = auto.recommend([1, 2]), auto.recommend([1, 2], k=1000)
+def test_a_longer_list_begins_with_the_budgeted_one_and_holds_every_item(dated):
+    short, long = dated.recommend(["u1", "u2"]), dated.recommend(["u1", "u2"], k=1000)
     pd.testing.assert_frame_equal(long[long["rank"] <= 10].reset_index(drop=True), short)
-    assert len(long) == 2 * (auto.train.n_items - 20)
+    seen = dated.train.to_frame()["user_id"].isin(["u1", "u2"]).sum()
+    assert len(pairs_of(long)) == len(long) == 2 * dated.train.n_items - seen
+    assert (long.groupby("user_id")["score"].diff().dropna() <= 0).all()
 
 
-def test_a_new_user_gets_much_the_list_of_a_known_one_with_that_history(auto):
-    rows = auto.train.to_frame().query("user_id < 50")
-    new = auto.recommend(history=rows.assign(user_id=rows["user_id"] + 5000))
-    known = auto.recommend(range(50))
-    assert len(pairs_of(new.assign(user_id=new["user_id"] - 5000)) & pairs_of(known)) > 0.9 * len(known)
+def test_a_new_user_gets_the_list_of_a_known_one_with_that_history(dated):
+    rows = shop().query("user_id in ['u1', 'u2', 'u3']")
+    new = dated.recommend(history=rows.assign(user_id="new " + rows["user_id"]))
+    assert pairs_of(new.assign(user_id=new["user_id"].str[4:])) == pairs_of(dated.recommend(["u1", "u2", "u3"]))
+    assert pairs_of(dated.recommend(history=rows)) == pairs_of(dated.recommend(["u1", "u2", "u3"]))
 
 
-def test_it_survives_save_and_load(auto, tmp_path):
-    auto.save(tmp_path / "model.npz")
+def test_filters_apply_before_the_shortlist_is_cut(dated):
+    stale = [item for item in dated.train.items.values if int(item[3:]) < 40]
+    lists = dated.recommend(allow=stale, k=5)
+    assert set(lists["item_id"]) <= set(stale)
+    assert len(lists) == 5 * dated.train.n_users
+    first = dated.recommend(["u1"])["item_id"].tolist()
+    assert not set(dated.recommend(["u1"], block=first)["item_id"]) & set(first)
+    candidates = frame_of({"u1": [*stale[:3], first[0]]})
+    assert dated.recommend(candidates=candidates, k=1)["item_id"].tolist() == first[:1]
+
+
+def test_it_survives_save_and_load(dated, tmp_path):
+    dated.save(tmp_path / "model.npz")
     loaded = ppnw.load(tmp_path / "model.npz")
-    pd.testing.assert_frame_equal(loaded.recommend(), auto.recommend())
-    pd.testing.assert_frame_equal(loaded.most_accurate().recommend(), auto.most_accurate().recommend())
-    pd.testing.assert_frame_equal(loaded.frontier_, auto.frontier_)
-    assert loaded.summary() == auto.summary()
+    pd.testing.assert_frame_equal(loaded.recommend(), dated.recommend())
+    pd.testing.assert_frame_equal(loaded.most_accurate().recommend(), dated.most_accurate().recommend())
+    pd.testing.assert_frame_equal(loaded.frontier_, dated.frontier_)
+    assert loaded.summary() == dated.summary()
 
 
-def test_the_confirmation_rows_change_no_choice_and_a_failure_is_reported(world):
-    history = world[0].to_frame().sample(frac=1, random_state=0).assign(timestamp=lambda rows: range(len(rows)))
-    before = ppnw.NovelRecommender(max_accuracy_loss=0.05).fit(ppnw.Interactions.from_frame(history))
-    # The latest rows become items that the novel lists drop, so that the check must fail.
-    earlier = validation_split(before.train).train
-    model = before.model_.but().fit_calibrated(earlier, before.model_.calibration_)
-    ranked = model.with_dial(0).recommend(k=30)
-    ranked = ranked.merge(model.recommend()[["user_id", "item_id"]].assign(kept=1), how="left").fillna(0)
-    latest = ranked.sort_values(["kept", "rank"]).groupby("user_id").head(2)[["user_id", "item_id"]]
-    swapped = pd.concat([earlier.to_frame(), latest.assign(timestamp=len(history))])
-    after = before.but().fit(ppnw.Interactions.from_frame(swapped))
-
-    pd.testing.assert_frame_equal(after.frontier_, before.frontier_)
-    assert (before.confirmation_["failed"], after.confirmation_["failed"]) == (False, True)
-    assert "FAILED" in after.summary()
+def test_any_number_of_cores_gives_the_same_lists(dated, monkeypatch):
+    for cores in (1, 3):
+        monkeypatch.setattr(threads, "cpu_count", lambda cores=cores: cores)
+        pd.testing.assert_frame_equal(fitted(shop()).recommend(), dated.recommend(), check_exact=True)
 
 
-def test_calibrated_selection_tunes_itself_and_its_dial_needs_no_refit(world):
-    data = world[0]
-    model = ppnw.CalibratedSelection(ppnw.EASE(), blend=(ppnw.MostPopular(),), objective="long_tail").fit(data)
-    tail = data.items.values[ppnw.Novelty.of(data).in_tail]
-    shares = [model.with_dial(dial).recommend()["item_id"].isin(tail).mean() for dial in (0, 0.01, 1)]
-    assert shares[0] < shares[1] < shares[2] == 1
-    assert model.with_dial(1).model_ is model.model_
-    with pytest.raises(ppnw.DataError, match="200 held-out"):
-        model.fit(interactions_of({1: "abc", 2: "bcd"}))
+def test_pra_can_reorder_its_lists(dated):
+    kept = ppnw.PRA(dated, max_steps=1).fit(dated.train).recommend()
+    assert 0.9 <= len(pairs_of(kept) & pairs_of(dated.recommend())) / len(kept) < 1
 
 
-def test_with_few_held_out_rows_it_says_so_and_stays_accurate(planted, tmp_path):
-    model = ppnw.NovelRecommender(max_accuracy_loss=0.5)
-    check_contract(model, planted, tmp_path)
-    assert model.summary().startswith("Cannot tell")
-    assert model.frontier_["dial"].tolist() == [0]
+def test_the_summary_names_the_validation_and_a_widened_horizon(dated):
+    assert "calendar windows of 7 days." in dated.summary()
+    assert "These lists were more accurate than the best-sellers" in dated.summary()
+    assert "since too few users return within 1 hour" in fitted(shop(), horizon="1h").summary()
+    with pytest.raises(ppnw.DataError, match="needs dates"):
+        fitted(shop().drop(columns="timestamp"), horizon="7d")
+
+
+def test_time_makes_the_lists_better_and_ids_do_not_matter():
+    log, cutoff = shop(weeks=11), START + pd.Timedelta(weeks=10)
+    split = ppnw.split_by_time(ppnw.Interactions.from_frame(log), cutoff=cutoff)
+    with_time = ndcg(ppnw.NovelRecommender().fit(split.train).most_accurate(), split)
+    timeless = ppnw.NovelRecommender(without=("trend", "recency", "order")).fit(split.train).most_accurate()
+    assert with_time > 1.15 * ndcg(timeless, split)
+    assert with_time > 1.5 * ndcg(ppnw.Trending().fit(split.train), split)
+
+    renamed = log.assign(user_id=log["user_id"].str[::-1], item_id=log["item_id"].str[::-1]).sample(
+        frac=1, random_state=0
+    )
+    split = ppnw.split_by_time(ppnw.Interactions.from_frame(renamed), cutoff=cutoff)
+    assert ndcg(ppnw.NovelRecommender().fit(split.train).most_accurate(), split) == pytest.approx(with_time, rel=0.07)
+
+
+def test_a_mistyped_future_date_does_not_move_the_present(dated):
+    typo = pd.DataFrame({"user_id": ["u1"], "item_id": ["c1-1"], "timestamp": [pd.Timestamp("2042-01-01")]})
+    lists = fitted(pd.concat([shop(), typo])).recommend()
+    assert len(pairs_of(lists) & pairs_of(dated.recommend())) > 0.8 * len(lists)
+
+
+def test_order_alone_finds_the_next_item():
+    rng = np.random.default_rng(0)
+    walks = {user: (start + np.arange(6)) % 200 for user, start in enumerate(rng.integers(200, size=600))}
+    log = frame_of(walks).assign(timestamp=np.tile(np.arange(6), 600))
+    first = fitted(log, max_accuracy_loss=0).recommend(k=1).set_index("user_id")["item_id"]
+    assert np.mean([first[user] == (walk[-1] + 1) % 200 for user, walk in walks.items()]) > 0.95
+
+
+@pytest.mark.parametrize("source", ["export", "title", "category"])
+def test_titles_and_attributes_relate_items_that_few_users_share(source):
+    rng = np.random.default_rng(0)
+    log = frame_of({user: 60 * rng.permutation(30)[:4] + user % 60 for user in range(400)})
+    items = pd.DataFrame({"item_id": np.arange(1800)})
+    items["title" if source != "category" else "aisle"] = "Чай sort" + (items["item_id"] % 60).astype(str)
+    settings = {} if source == "export" else {"attributes": items}
+    lists = fitted(log.merge(items) if source == "export" else log, **settings).recommend()
+    assert (lists["item_id"] % 60 == lists["user_id"] % 60).mean() > 0.9
+    with pytest.raises(ppnw.DataError, match="do not match"):
+        fitted(log, attributes=items.assign(item_id="x" + items["item_id"].astype(str)))
+
+
+def test_a_model_of_the_users_own_is_a_signal():
+    rng = np.random.default_rng(0)
+    log = frame_of({user: (user * 37 + rng.permutation(8)[:5] * 101) % 1500 for user in range(300)})
+
+    class Oracle(Fixed):
+        def score_catalogue(self, user_idx):
+            offsets = self.train.items.values - 37 * self.train.users.values[user_idx, None]
+            return np.isin(offsets % 1500, 101 * np.arange(8)).astype(float)
+
+    split = ppnw.leave_one_out(ppnw.Interactions.from_frame(log))
+    alone, helped = (ppnw.NovelRecommender(models=own).fit(split.train) for own in ((), (Oracle(scores={}),)))
+    assert ndcg(helped, split) > 1.3 * ndcg(alone, split)
+
+
+def test_with_repeats_it_lists_each_users_staples():
+    rng = np.random.default_rng(0)
+    staples = {user: rng.permutation(300)[:2] for user in range(150)}
+    rows = [
+        (user, item, START + pd.Timedelta(weeks=week, hours=user))
+        for week in range(10)
+        for user, items in staples.items()
+        for item in [*items, rng.integers(300)]
+    ]
+    model = fitted(pd.DataFrame(rows, columns=["user_id", "item_id", "timestamp"]), allow_seen=True)
+    assert len(pairs_of(model.recommend(k=2)) & pairs_of(frame_of(staples))) > 0.95 * 300
+    assert not pairs_of(model.recommend(allow_seen=False)) & pairs_of(frame_of(staples))
+
+
+def test_one_bot_cannot_steer_other_users_lists(dated):
+    log = shop()
+    own = [f"spam-{number}" for number in range(1500)]
+    bot = frame_of({"bot": [*log["item_id"].unique(), *own]}).assign(timestamp=log["timestamp"].max())
+    model = fitted(pd.concat([log, bot]), max_accuracy_loss=0.2)
+    lists = model.most_accurate().recommend(dated.train.users.values)
+    assert len(pairs_of(lists) & pairs_of(dated.most_accurate().recommend())) > 0.8 * len(lists)
+    assert not model.recommend([*dated.train.users.values, "new"], fallback=True)["item_id"].isin(own).any()
+    assert "Left 1 user" in model.summary()
+
+
+def test_a_user_without_evidence_gets_the_recent_best_sellers_labelled():
+    log = shop()
+    loner = pd.DataFrame({"user_id": ["loner"], "item_id": ["unique"], "timestamp": [START]})
+    model = fitted(pd.concat([log, loner]))
+    lists = model.recommend(["loner", "stranger", "u1"], fallback=True).groupby("user_id", sort=False)
+    assert lists["source"].first().tolist() == ["most popular", "most popular", "personalised"]
+    expected = ppnw.Trending(window=model.model_.window).fit(model.train).recommend(["loner"])["item_id"].tolist()
+    assert lists["item_id"].agg(list)[["loner", "stranger"]].tolist() == [expected, expected]
+
+
+@pytest.mark.parametrize("n_users", [30, 200, 1500])
+def test_where_only_popularity_matters_it_is_not_clearly_worse_than_the_most_popular(n_users):
+    rng = np.random.default_rng(n_users)
+    chance = 1 / np.arange(1, 401)
+    owned = np.argsort(-np.log(chance) - rng.gumbel(size=(n_users, 400)))[:, :3]
+    data = interactions_of(dict(enumerate(owned)))
+
+    def true_dcg(model):
+        lists = model.fit(data).recommend()
+        return (chance[lists["item_id"]] / np.log2(lists["rank"] + 1)).sum()
+
+    assert true_dcg(ppnw.NovelRecommender()) > 0.92 * true_dcg(ppnw.MostPopular())
+
+
+def test_where_nobody_takes_little_known_items_it_keeps_the_accuracy():
+    rng = np.random.default_rng(0)
+    log = frame_of({user: [*rng.permutation(40)[:5], 100 + user] for user in range(600)})
+    model = fitted(log)
+    assert "would buy next to nothing" in model.summary()
     pd.testing.assert_frame_equal(model.recommend(), model.most_accurate().recommend())
 
 
+def test_it_keeps_the_contract(planted, tmp_path):
+    check_contract(ppnw.NovelRecommender(), planted, tmp_path)
+
+
+def test_with_few_held_out_rows_it_says_so_and_stays_accurate(planted):
+    model = fitted(planted.train.to_frame().head(360), max_accuracy_loss=0.5)
+    assert "Cannot tell" in model.summary()
+    assert (model.frontier_["dial"].tolist(), model.confirmation_) == ([0], None)
+    first = model.recommend(k=1)
+    assert (first["item_id"].str[1].astype(int) == first["user_id"].str[1:].astype(int) % 6).all()
+
+
+@pytest.mark.parametrize("times", [None, 7, "order", "dates"])
 @pytest.mark.parametrize(
     "histories",
     [
         {1: "abc", 2: "a", 3: "b"},
         {1: "ab", 2: "cd"},
-        {1: "ab", 2: "c"},
+        {1: "a", 2: "b"},
         {user: [(user + step) % 12 for step in range(6)] for user in range(360)},
         {user: [f"{user}-{step}" for step in range(3)] for user in range(250)},
     ],
-    ids=["a user with every item", "no overlap", "one pair", "equal popularity", "every item once"],
+    ids=["a user with every item", "no overlap", "one item each", "equal popularity", "every item once"],
 )
-def test_degenerate_data_gives_lists(histories):
-    model = ppnw.NovelRecommender(k=50).fit(ppnw.Interactions.from_frame(frame_of(histories).assign(timestamp=7)))
+def test_degenerate_data_gives_lists(histories, times):
+    log = frame_of(histories)
+    steps = np.random.default_rng(0).permutation(len(log))
+    if times is not None:
+        log["timestamp"] = {7: 7, "order": steps, "dates": START + pd.to_timedelta(steps, "h")}[times]
+    model = fitted(log, k=50)
     lists = model.recommend(k=50)
     assert len(lists) > 0
     assert np.isfinite(lists["score"]).all()
     assert model.frontier_.notna().all(axis=None)
     assert "nan" not in model.summary()
+    if not log["item_id"].duplicated().any():
+        assert set(lists["source"]) == {"most popular"}
 
 
-@pytest.mark.parametrize(
-    ("histories", "message"),
-    [({1: "abc"}, "already has every"), ({1: "a", 2: "a"}, "already has every"), ({1: "a", 2: "b"}, "two positive")],
-)
-def test_data_with_nothing_to_learn_is_refused(histories, message):
-    with pytest.raises(ppnw.DataError, match=message):
-        ppnw.NovelRecommender().fit(interactions_of(histories))
-
-
-def test_validation_holds_out_each_users_latest_tenth():
-    frame = frame_of({1: range(30), 2: range(2), 3: [5]}).assign(timestamp=lambda rows: -rows["item_id"])
-    held_out = validation_split(ppnw.Interactions.from_frame(frame)).test.to_frame()
-    assert pairs_of(held_out) == {(1, 0), (1, 1), (1, 2), (2, 0)}
-
-
-@pytest.mark.parametrize(("peak", "fits", "found"), [(5, 9, 5), (1, 9, 1), (3, 9, 3), (6, 2, 4)])
-def test_the_search_climbs_either_way_within_its_fits(peak, fits, found, planted):
-    search = Search(ppnw.EASE(regularization=3), {"regularization": range(1, 7)}, fits)
-    assert search.climb(planted.train, lambda model: -abs(model.regularization - peak))[1].regularization == found
+@pytest.mark.parametrize("histories", [{1: "abc"}, {1: "a", 2: "a"}])
+def test_data_with_nothing_to_recommend_is_refused(histories):
+    with pytest.raises(ppnw.DataError, match="already has every"):
+        fitted(frame_of(histories))

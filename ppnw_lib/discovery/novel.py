@@ -1,77 +1,200 @@
-"""The most novelty for a stated loss of accuracy."""
+"""The tool's one model: the most little-known items taken, for a stated loss of accuracy."""
 
-from collections.abc import Generator, Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Self, get_args
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+import pandas as pd
 from tqdm import tqdm
 
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.data.splits import Split, has_times
-from ppnw_lib.discovery.calibrated.expected_loss import ExpectedLoss
-from ppnw_lib.discovery.calibrated.frontier import shortlists_of, single_point, trace_frontier
-from ppnw_lib.discovery.calibrated.search import Search, searches_for
-from ppnw_lib.discovery.calibrated.selection import FEWEST_HITS, CalibratedSelection, Objective, calibration_split
+from ppnw_lib.data.splits import has_times
+from ppnw_lib.data.wording import option
+from ppnw_lib.discovery.baselines.ease import EASE
+from ppnw_lib.discovery.baselines.ials import IALS
+from ppnw_lib.discovery.budget import dial_for
+from ppnw_lib.discovery.content import item_attributes
+from ppnw_lib.discovery.features import Kind
+from ppnw_lib.discovery.learning import learn
+from ppnw_lib.discovery.periods import WANTED_LISTS, Clock, Duration, Periods, as_setting
+from ppnw_lib.discovery.selection import Objective, Selection
+from ppnw_lib.discovery.signals import Signals, dominant_users
 from ppnw_lib.discovery.summary import summarise
+from ppnw_lib.discovery.threads import in_threads
+from ppnw_lib.discovery.trials import Trial
 from ppnw_lib.errors import DataError
-from ppnw_lib.evaluation import Estimate, Protocol
-from ppnw_lib.metrics import per_user
-from ppnw_lib.ranking import Block
+from ppnw_lib.ranking import Block, Filters, Lists, Request
 from ppnw_lib.recommender import Recommender
-from ppnw_lib.settings import Bound, Count, Whole
+from ppnw_lib.settings import Bound, Count, Whole, checked
+from ppnw_lib.unexpectedness.attributes import WithAttributes
 
 _Budget = Annotated[float, Bound(lambda value: 0 <= value < 1, "a share from 0 to below 1, such as 0.02 for 2%")]
-# Base models are compared on long lists, which hold more hits and so less noise.
-_SEARCH_K = 100
+# EASE is cubic in the smaller of users and items, and scores every pair. These sizes, never free memory, decide on it.
+_DENSE_SIDE, _DENSE_CELLS = 6500, 10**8
+_SHORTLIST = 200
 
 
-class NovelRecommender(Recommender):
-    """The most novel lists whose expected NDCG@k is within ``max_accuracy_loss`` of the most accurate lists'.
+class NovelRecommender(Recommender, WithAttributes):
+    """Lists that get little-known items taken, and whose expected NDCG@k is within a budget of the most accurate.
 
-    ``fit`` holds out two sets of each user's latest rows, or of random ones without timestamps. On the earlier set
-    it tunes the base models, calibrates their blend and picks the dial of ``CalibratedSelection``. On the later
-    one it measures that choice once, and never changes it. Then it refits the models on everything.
-
-    With fewer than 200 held-out interactions among the users' shortlists it cannot tell what novelty would cost,
-    says so, and serves the most accurate base model.
+    ``fit`` replays the log's latest periods, each with signals as of its start. A ranker learns from the earlier
+    ones. On the latest it is compared with the best-sellers, and the dial is set to spend the budget. Then it learns
+    from them all, and serves with signals as of the end of the log.
 
     Parameters
     ----------
     max_accuracy_loss
         The budget: a relative loss, over the whole catalogue.
     objective
-        Raise Nov_Score (``"novelty"``), or the share of long-tail items.
+        Raise the hits outside the best-sellers (``"discovery"``), Nov_Score, or the share of long-tail items.
+    horizon
+        How long the lists will be shown, such as ``"14d"``. None chooses from the data.
+    attributes
+        Frames with ``item_id``. A ``title`` column is free text, and any other holds categories.
+    models
+        Further signals. Each is refitted for every period.
+    allow_seen
+        Train, budget and serve for repeat purchases too.
+    without
+        Kinds of signal to leave out.
 
     Attributes
     ----------
     frontier_
-        A row for each setting of the dial, on the validation set; see ``ExpectedLoss``.
+        A row for each setting of the dial in the latest periods.
+    backtest_
+        These lists, the most accurate ones and the best-sellers in those periods, as ``backtest`` gives them.
+    validation_
+        How the periods were cut, and what was learned from them.
     confirmation_
-        What the later set showed: ``accuracy_loss`` with ``_low`` and ``_high``, ``interactions``, and ``failed``,
-        which is true if the whole interval is over the budget. ``None`` if it could not tell.
+        The loss measured there: ``accuracy_loss`` with ``_low`` and ``_high``, ``interactions``, and ``failed``, which
+        is true if the whole interval is over the budget. None if there was too little data to tell.
     """
 
     scores_decide_lists = False
 
     max_accuracy_loss: _Budget = 0.02
-    objective: Objective = "novelty"
+    objective: Objective = "discovery"
     k: Count = 10
+    horizon: Duration | None = None
+    models: tuple[Recommender, ...] = ()
+    allow_seen: bool = False
+    without: tuple[Kind, ...] = ()
     seed: Whole = 0
     progress: bool = True
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.horizon = as_setting("horizon", self.horizon)
+
     def summary(self) -> str:
-        """What was chosen, what it gains and costs, and how the confirmation went, in plain sentences."""
-        is_by_time, model = has_times(self.train), self.model_
-        models = [model.model, *model.blend] if isinstance(model, CalibratedSelection) else [model]
-        return summarise(
-            self.frontier_, self.confirmation_, models, self.max_accuracy_loss, self.k, self.held_out_, is_by_time
-        )
+        """How it was validated, how it compares with the best-sellers, and what the budget costs and buys."""
+        self._check_fitted()
+        found = self.validation_, self.backtest_, self.frontier_, self.confirmation_
+        return summarise(*found, budget=self.max_accuracy_loss, k=self.k, horizon=self.horizon)
 
     def most_accurate(self) -> Recommender:
-        """The fitted recommender with the dial at 0, against which the loss is measured."""
-        _ = self.train
-        return self.model_.with_dial(0) if isinstance(self.model_, CalibratedSelection) else self.model_
+        """The fitted recommender with the dial at 0: what the loss is measured against, and an A/B test's control."""
+        return self.for_budget(0)
+
+    def for_budget(self, max_accuracy_loss: float) -> Recommender:
+        """The fitted recommender at another budget, as far as ``frontier_`` reaches. Nothing is retrained."""
+        self._check_fitted()
+        budget = checked("max_accuracy_loss", max_accuracy_loss, _Budget)
+        dial = dial_for(self.frontier_, budget, self.objective)
+        return self.model_.with_dial(dial) if hasattr(self.model_, "with_dial") else self.model_
+
+    def updated(self, newer: Interactions, attributes: pd.DataFrame | None = None) -> Self:
+        """A copy with trends, histories and new items brought up to date. The ranker and the dial stay as trained.
+
+        ``newer`` may hold all rows, or only the new ones. ``attributes`` replaces those given for training.
+        """
+        self.train.items.require_match(newer.items.values, "the newer rows", may_all_be_new=True)
+        self.train.users.require_match(newer.users.values, "the newer rows", may_all_be_new=True)
+        data, model = self.train.updated(newer), self.model_
+        twin = self.but() if attributes is None else self.but(attributes=attributes)
+        if attributes is not None:
+            if not isinstance(model, Selection) or "content" not in model.signals.kinds:
+                raise DataError("This model was trained without titles or attributes. Train a new one to use them.")
+            twin._require_known_items(data)
+            model = model.but(signals=model.signals.but(attributes=twin.attributes))
+        vars(twin).update(self.learned(), train_=data, model_=model.but().fit(data))
+        return twin
+
+    def _require_known_items(self, data: Interactions) -> None:
+        if frames := item_attributes(self):
+            data.items.require_match(pd.concat(frame["item_id"] for frame in frames).to_numpy(), "the attributes")
+
+    def _fit(self, train: Interactions) -> None:
+        if not self.allow_seen and train.seen.nnz == train.n_users * train.n_items:
+            raise DataError(f"There is nothing to recommend: in {train}, every user already has every item.")
+        if not train.positive.any():
+            raise DataError(f"No row is a like, so there is nothing to learn. Check {option('min_rating')}.")
+        self._require_known_items(train)
+        periods = Periods.for_validation(train, self.horizon, self.allow_seen, self.seed)
+        signals = self._signals(train, periods.clock)
+        with tqdm(total=periods.count + 2, unit="step", leave=False, disable=not self.progress, delay=1) as bar:
+            found = learn(self._replay(periods, signals, bar), self.max_accuracy_loss, self.objective, self.seed)
+            bar.update()
+            self.model_: Any = Selection(
+                signals=signals,
+                ranker=found.ranker,
+                window=found.window,
+                dial=found.frontier.loc[found.frontier["chosen"], "dial"].item(),
+                objective=self.objective,
+                k=self.k,
+                allow_seen=self.allow_seen,
+            ).fit(train)
+        self.frontier_, self.confirmation_ = found.frontier, found.confirmation
+        self.backtest_ = None if found.backtest is None else found.backtest.reset_index()
+        self.validation_ = found.facts | {
+            "kind": periods.clock.kind,
+            "horizon": periods.clock.window,
+            "signals": signals.kinds,
+            "dominant_users": int(dominant_users(train).sum()),
+        }
+
+    def _signals(self, train: Interactions, clock: Clock) -> Signals:
+        """Every kind of signal that the data can give. It is decided once, so that all periods have the same."""
+        is_timed, events = clock.kind != "none", train.events
+        is_small = min(train.seen.shape) <= _DENSE_SIDE and train.n_users * train.n_items <= _DENSE_CELLS
+        available = dict.fromkeys(("trend", "recency", "order"), is_timed) | {
+            "repeats": self.allow_seen or len(events) > len(train) or bool((events.amount != 1).any()),
+            "content": train.titles is not None or len(self.attributes) > 0,
+            "models": is_small,
+        }
+        kinds = tuple(kind for kind in get_args(Kind) if available[kind] and kind not in self.without)
+        models = (*self.models, *(_dense_models(train, is_timed, self.seed) if "models" in kinds else ()))
+        return Signals(
+            clock=clock,
+            kinds=kinds,
+            models=models,
+            attributes=self.attributes,
+            allow_seen=self.allow_seen,
+            shortlist=min(max(_SHORTLIST, 3 * self.k), train.n_items),
+            seed=self.seed,
+        )
+
+    def _replay(self, periods: Periods, signals: Signals, bar: tqdm) -> list[Trial]:
+        """A trial for each period that has lists, latest first."""
+        most_users = WANTED_LISTS // (3 if periods.clock.kind == "calendar" else 1)
+        most_users = max(most_users * _SHORTLIST // max(_SHORTLIST, signals.shortlist), 1)
+
+        def replay(period: int) -> Trial | None:
+            split = periods.split(period)
+            trial = None if split is None else Trial.of(split, signals, self.objective, self.k, most_users)
+            bar.update()
+            return trial
+
+        return list(filter(None, in_threads(replay, range(periods.count), one_by_one=not signals.is_thread_safe())))
+
+    @classmethod
+    def _restore(cls, settings: dict[str, Any], learned: dict[str, Any], version: int) -> Self:
+        if version < 2:
+            # Such a model serves through a ``CalibratedSelection``, and was validated on each user's own rows.
+            kind = "order" if has_times(learned["train_"]) else "none"
+            learned["validation_"] = {"kind": kind, "hits": learned.pop("held_out_"), "personalised": True}
+            learned["backtest_"] = None
+        return super()._restore(settings, learned, version)
 
     def score_catalogue(self, user_idx: np.ndarray) -> np.ndarray:
         return self.model_.score_catalogue(user_idx)
@@ -79,77 +202,19 @@ class NovelRecommender(Recommender):
     def score_block(self, block: Block, k: int) -> np.ndarray:
         return self.model_.score_block(block, k)
 
-    def _fit(self, train: Interactions) -> None:
-        if train.seen.nnz == train.n_users * train.n_items:
-            raise DataError(f"There is nothing to recommend: in {train}, every user already has every item.")
-        later = calibration_split(train, self.k, self.seed)
-        searches = searches_for(train, self.seed)
-        steps = self._steps(train, later, searches)
-        # One thread, so that a seed gives one result on any number of cores.
-        with threadpool_limits(1):
-            for _ in _with_progress(steps, len(searches) + 3) if self.progress else steps:
-                pass
+    def _rank(self, user_idx: np.ndarray, k: int, filters: Filters) -> Lists:
+        return self.model_._rank(user_idx, k, filters)
 
-    def _steps(self, train: Interactions, later: Split, searches: list[Search]) -> Iterator[str]:
-        """Fit, yielding the name of each step as it begins."""
-        can_split_again = np.diff(later.train.positives.indptr).max() > 1
-        validation = calibration_split(later.train, self.k, self.seed) if can_split_again else later
-        models = yield from _tuned(searches, validation)
-
-        yield "Tracing the frontier"
-        protocol = Protocol(validation, k=self.k)
-        short = shortlists_of(models, protocol)
-        hits = short.hits(protocol.relevant)
-        self.held_out_ = int(hits.sum()) if can_split_again else 0
-        self.confirmation_: dict[str, Any] | None = None
-        if self.held_out_ < FEWEST_HITS:
-            self.frontier_ = single_point(protocol.lists(models[0]), protocol)
-            self.model_ = models[0].fit(train)
-            return
-        # Unfitted copies, so that the fitted ones' memory is free for the refits.
-        first, *others = (model.but() for model in models)
-        del models
-        expected = ExpectedLoss(short, hits, protocol.n_relevant, self.objective, self.k)
-        self.frontier_, calibration = trace_frontier(expected, protocol, self.max_accuracy_loss), expected.calibration
-        del expected
-        dial = self.frontier_.loc[self.frontier_["chosen"], "dial"].item()
-        chosen = CalibratedSelection(
-            first, blend=tuple(others), dial=dial, objective=self.objective, k=self.k, seed=self.seed
-        )
-
-        yield "Confirming"
-        self.confirmation_ = self._confirm(chosen.fit_calibrated(later.train, calibration), later)
-        yield "Refitting on all rows"
-        self.model_ = chosen.fit_calibrated(train, calibration)
-
-    def _confirm(self, model: CalibratedSelection, split: Split) -> dict[str, Any]:
-        protocol = Protocol(split, k=self.k)
-        chosen, accurate = (
-            per_user(protocol.lists(point), protocol)[["ndcg"]] for point in (model, model.with_dial(0))
-        )
-        change = Estimate.of_users(chosen, self.seed).change_from(Estimate.of_users(accurate, self.seed)).summary()
-        # Subtracted from 0, since negating would show no loss as -0.0%.
-        loss, low, high = (0 - np.nan_to_num(change[name]) / 100 for name in ("ndcg", "ndcg_high", "ndcg_low"))
-        bounds = {"accuracy_loss": loss, "accuracy_loss_low": low, "accuracy_loss_high": high}
-        return bounds | {"interactions": len(split.test), "failed": bool(low > self.max_accuracy_loss)}
+    def _serve(self, request: Request, k: int, filters: Filters) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.model_._serve(request, k, filters)
 
 
-def _tuned(searches: list[Search], validation: Split) -> Generator[str, None, list[Recommender]]:
-    """Each search's best model, most accurate first. Yields the name of each step as it begins."""
-    protocol, found = Protocol(validation, k=_SEARCH_K), []
-
-    def ndcg(model: Recommender) -> float:
-        return per_user(protocol.lists(model), protocol)["ndcg"].mean()
-
-    for search in searches:
-        yield f"Tuning {type(search.start).__name__}"
-        found.append(search.climb(validation.train, ndcg))
-    return [model for _, model in sorted(found, key=lambda pair: -pair[0])]
-
-
-def _with_progress(steps: Iterator[str], total: int) -> Iterator[str]:
-    with tqdm(total=total, unit="step", leave=False) as bar:
-        for done, step in enumerate(steps):
-            bar.n = done
-            bar.set_description(step)
-            yield step
+def _dense_models(train: Interactions, is_timed: bool, seed: int) -> list[Recommender]:
+    """EASE; and where no time helps, EASE at three strengths and iALS, whose differences the ranker can use."""
+    users_an_item = train.positives.nnz / train.n_items
+    if is_timed:
+        return [EASE(regularization=4 * users_an_item)]
+    # The sparser the data, the more a positive must count against all the empty cells.
+    alpha = float(np.clip(0.1 * train.n_users / users_an_item, 1, 100))
+    strengths = (EASE(regularization=share * users_an_item) for share in (1.6, 0.2, 16))
+    return [*strengths, IALS(factors=128, alpha=alpha, seed=seed)]

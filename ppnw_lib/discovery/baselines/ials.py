@@ -41,8 +41,12 @@ class IALS(Baseline):
     def score_histories(self, history: csr_array) -> np.ndarray:
         with threadpool_limits(1):
             solver = self._solver()
-            solver.item_factors = self.item_factors_
-            return solver.recalculate_user(np.arange(history.shape[0]), csr_matrix(history)) @ self.item_factors_.T
+            # implicit refuses read-only arrays, such as those that joblib maps into its workers.
+            solver.item_factors = np.require(self.item_factors_, requirements="W")
+            return (
+                solver.recalculate_user(np.arange(history.shape[0]), csr_matrix(history, copy=True))
+                @ self.item_factors_.T
+            )
 
     def _solver(self) -> Any:
         # In Jupyter without ipywidgets, its import warns about a progress bar that we never show.

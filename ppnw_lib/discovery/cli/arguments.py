@@ -1,4 +1,4 @@
-"""The options that ``ppnw recommend`` and ``./run_all.sh --data`` share. Only argparse loads, so help is instant."""
+"""The options that the commands and ``./run_all.sh --data`` share. Only argparse loads, so help is instant."""
 
 import argparse
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ READING = (
     *("user", "item", "rating", "timestamp", "title", "like", "min_rating"),
     *("day_first", "decimal", "header", "sep", "sheet", "encoding"),
 )
-TUNING = ("k", "max_accuracy_loss", "objective", "seed")
+TUNING = ("k", "max_accuracy_loss", "objective", "horizon", "seed")
 
 
 def add_reading(group: argparse._ArgumentGroup) -> None:
@@ -38,7 +38,10 @@ def add_tuning(group: argparse._ArgumentGroup) -> None:
     add = group.add_argument
     add("--k", type=int, help="items in each list (default: 10)")
     add("--max-accuracy-loss", type=_share, metavar="SHARE", help="of NDCG@k, as 0.05 or 5%% (default: 0.02)")
-    add("--objective", choices=["novelty", "long_tail"], help="what to raise (default: novelty)")
+    add("--objective", choices=["discovery", "novelty", "long_tail"], help="what to raise (default: discovery)")
+    add("--horizon", metavar="LENGTH", help="how long the lists will be shown, such as 14d (default: from the data)")
+    add("--items", metavar="TABLE", help="a file of the items' titles and attributes")
+    add("--allow-seen", action="store_true", help="train, budget and list for repeat purchases too")
     add("--seed", type=int, help="the same seed gives the same lists (default: 0)")
 
 

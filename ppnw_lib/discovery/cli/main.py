@@ -4,23 +4,26 @@ import argparse
 import io
 import sys
 import warnings
+from importlib import import_module
 
-from ppnw_lib.discovery.cli.arguments import add_reading, add_tuning, given
+from ppnw_lib.discovery.cli.arguments import add_reading, add_tuning, at_least, given
+from ppnw_lib.files import exit_on_termination
+
+_FOR_TRAINING = ("max_accuracy_loss", "objective", "horizon", "seed")
 
 
 def main(arguments: list[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(arguments)
-    if options.model and (fixed := given(options, ["max_accuracy_loss", "objective", "seed", "save_model"])):
+    if options.command == "recommend" and options.model and (fixed := given(options, _FOR_TRAINING)):
         parser.error(f"--{next(iter(fixed)).replace('_', '-')} is for training, and --model reuses a trained model")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
-        from ppnw_lib.discovery.cli.recommend import recommend
-
-        with warnings.catch_warnings():
+        with exit_on_termination(), warnings.catch_warnings():
+            command = import_module(f"ppnw_lib.discovery.cli.{options.command}")
             warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
-            recommend(options)
+            command.run(options)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
@@ -44,29 +47,38 @@ def _explained(error: Exception) -> str:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ppnw", description="Recommend beyond the popular.")
-    command = parser.add_subparsers(required=True, dest="command").add_parser(
-        "recommend",
-        usage="ppnw recommend FILE --output LISTS [options]",
-        help="make the most novel lists within a budget of accuracy",
-        description="Make each user's most novel list that costs at most a stated share of accuracy.",
-        allow_abbrev=False,
-    )
-    command.add_argument(
-        "file", metavar="FILE", help="a row for each interaction: CSV, TSV, Excel, Parquet or JSON Lines"
+    commands = parser.add_subparsers(required=True, dest="command")
+
+    def add_command(name: str, usage: str, purpose: str) -> tuple[argparse.ArgumentParser, argparse._ArgumentGroup]:
+        command = commands.add_parser(
+            name, usage=f"ppnw {name} {usage} [options]", help=purpose, description=purpose, allow_abbrev=False
+        )
+        command.add_argument(
+            "file", metavar="FILE", help="a row for each event: CSV, TSV, Excel, Parquet or JSON Lines"
+        )
+        add_reading(command.add_argument_group("reading FILE"))
+        lists = command.add_argument_group("the lists")
+        add_tuning(lists)
+        return command, lists
+
+    command, lists = add_command(
+        "recommend", "FILE --output LISTS", "Make lists that get little-known items taken, within a budget of accuracy."
     )
     command.add_argument("-o", "--output", required=True, metavar="LISTS", help=".csv, .tsv, .parquet or .xlsx")
-    add_reading(command.add_argument_group("reading FILE"))
-
-    lists = command.add_argument_group("the lists")
-    add_tuning(lists)
     lists.add_argument("--users", metavar="IDS", help="a file of the users to serve (default: all in FILE)")
     lists.add_argument("--allow", metavar="IDS", help="a file of the only items to list, or of user and item pairs")
     lists.add_argument("--block", metavar="IDS", help="a file of items never to list, or of user and item pairs")
-    lists.add_argument("--allow-seen", action="store_true", help="let users' own items into their lists")
-
+    lists.add_argument("--most-accurate", action="store_true", help="spend no budget: the control of an A/B test")
     models = command.add_argument_group("models")
-    models.add_argument("--save-model", metavar="MODEL", help="keep the trained model; it includes FILE's rows")
-    models.add_argument("--model", metavar="MODEL", help="reuse one without training, taking FILE as newer history")
+    models.add_argument("--save-model", metavar="MODEL", help="keep the model; it includes FILE's rows")
+    models.add_argument("--model", metavar="MODEL", help="reuse one without training, brought up to date from FILE")
+
+    command, _ = add_command("backtest", "FILE", "Replay a dated log, and compare the lists with recent best-sellers.")
+    add = command.add_argument
+    add("--windows", type=at_least(1), default=6, help="how many to replay, each --horizon long (default: 6)")
+    add("--last-cutoff", metavar="DATE", help="where the last one begins (default: so that it ends with the log)")
+    add("--compare", metavar="MODEL", nargs="+", default=[], help="saved models to refit and test as well")
+    add("-o", "--output", metavar="TABLE", help="a .csv file for every figure and interval")
     return parser
 
 

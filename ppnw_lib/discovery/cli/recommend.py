@@ -1,7 +1,6 @@
 """``ppnw recommend``: an export in, lists out. Whatever can fail early is checked before training."""
 
 import argparse
-import sys
 import warnings
 from typing import Any
 
@@ -11,77 +10,66 @@ import pandas as pd
 import ppnw_lib as ppnw
 from ppnw_lib.data.ids import UNKNOWN, Ids
 from ppnw_lib.data.interactions import Interactions
-from ppnw_lib.data.reading import read_ids, read_interactions
+from ppnw_lib.data.reading import read_ids
 from ppnw_lib.data.wording import counted
 from ppnw_lib.data.writing import require_format, write_lists
-from ppnw_lib.discovery.cli.arguments import READING, TUNING, given
+from ppnw_lib.discovery.cli.arguments import READING, given
+from ppnw_lib.discovery.cli.inputs import input_files, new_model, progress, read_export, read_items
 from ppnw_lib.discovery.cli.paths import checked_output
-from ppnw_lib.discovery.cli.reuse import typed_like, what_is_new
+from ppnw_lib.discovery.cli.reuse import brought_up_to_date, typed_like
 from ppnw_lib.errors import DataError, DataWarning, first_few
 from ppnw_lib.settings import Count, checked
 
 
-def recommend(options: argparse.Namespace) -> None:
-    inputs = {"the input": options.file, "the model": options.model}
-    inputs |= {f"the --{name} file": getattr(options, name) for name in ("users", "allow", "block")}
-    output = checked_output(options.output, inputs | {"the saved model": options.save_model})
+def run(options: argparse.Namespace) -> None:
+    inputs = input_files(options, "users", "allow", "block")
+    output = checked_output(
+        options.output, inputs | {"the model": options.model, "the saved model": options.save_model}
+    )
     require_format(output)
+    # A weekly job may save over the model that it reads.
     model_file = None if options.save_model is None else checked_output(options.save_model, inputs)
 
     is_reused = options.model is not None
-    model = ppnw.load(options.model) if is_reused else ppnw.NovelRecommender(**given(options, TUNING))
+    model: Any = ppnw.load(options.model) if is_reused else new_model(options)
     k = checked("--k", getattr(model, "k", 10) if options.k is None else options.k, Count)
-    _progress(f"Reading {options.file}")
-    data = _read(options, model.train if is_reused else None)
-    print(data.summary())
-    items = model.train.items if is_reused else data.items
+    if options.most_accurate and not isinstance(model, ppnw.NovelRecommender):
+        raise ValueError(f"--most-accurate needs a model with a budget, and this is a {type(model).__name__}.")
+    data = read_export(options, model.train if is_reused else None)
+    history = None
     if is_reused:
-        print(what_is_new(data, model.train))
+        model, history = brought_up_to_date(model, data, options)
+    else:
+        model = model.but(attributes=read_items(options, data))
+    items = model.train.items if is_reused else data.items
     serving = _serving(options, items)
     users = Ids.encode(serving["users"], "user")[0] if "users" in serving else data.users
+    serving.setdefault("users", users.values)
     _warn_of_unknown(users, [data, model.train] if is_reused else [data])
     require_format(output, len(users) * min(k, len(items)), [users.text, items.text])
 
     if not is_reused:
-        _progress("Training")
+        progress("Training")
         model.fit(data)
+    progress("Making the lists")
+    served: Any = model.most_accurate() if options.most_accurate else model
     if model_file:
         model.save(model_file)
         print(f"Saved the model to {options.save_model}.")
-    _progress("Making the lists")
-    lists = model.recommend(k=k, history=data if is_reused else None, **serving)
+    lists = served.recommend(k=k, history=history, **serving)
     if lists.empty:
         raise DataError("No user has an item left to recommend, so nothing was written. See --allow-seen.")
     if is_reused:
         lists = typed_like(data, lists)
-    write_lists(lists, output)
-    for line in _cost(model, options) + _shortfalls(lists, len(users), k):
+    escaped = write_lists(lists, output)
+    for line in _cost(model, options) + _shortfalls(lists, len(users), k) + escaped:
         print(line)
     print(f"Wrote {counted(len(lists), 'row')} for {counted(lists['user_id'].nunique(), 'user')} to {options.output}.")
 
 
-def _progress(step: str) -> None:
-    print(f"{step} ...", file=sys.stderr)
-
-
-def _read(options: argparse.Namespace, trained_on: Interactions | None) -> Interactions:
-    """Read the export. For a saved model, a like must mean what it meant in training."""
-    reading = given(options, READING)
-    if trained_on is not None and options.rating is not False:
-        reading.setdefault("min_rating", trained_on.min_rating)
-    with warnings.catch_warnings(action="ignore", category=DataWarning):  # The summary says the same.
-        data = read_interactions(options.file, **reading)
-    if trained_on is not None and not trained_on.positive.all() and data.rating is None and options.rating is None:
-        raise DataError(
-            f"Not every row was a like when the model was trained, but {options.file} has no column of ratings. "
-            "Name it with --rating, or pass --no-rating if every row is a like."
-        )
-    return data
-
-
 def _serving(options: argparse.Namespace, items: Ids) -> dict[str, Any]:
     """The arguments of ``recommend`` that say whom to serve, and with what."""
-    serving: dict[str, Any] = {"allow_seen": options.allow_seen}
+    serving: dict[str, Any] = {"allow_seen": options.allow_seen or None}
     reading = given(options, READING)
     if options.users is not None:
         serving |= {"users": read_ids(options.users, "user", **reading)["user_id"], "fallback": True}
@@ -90,6 +78,7 @@ def _serving(options: argparse.Namespace, items: Ids) -> dict[str, Any]:
     for name in given(options, ["allow", "block"]):
         path = getattr(options, name)
         serving[name] = rows = read_ids(path, "item", **reading)
+        items.require_match(rows["item_id"], path, may_all_be_new=True)
         known = np.count_nonzero(items.find(rows["item_id"]) != UNKNOWN)
         if name == "allow" and not known:
             raise DataError(
@@ -116,8 +105,11 @@ def _cost(model: Any, options: argparse.Namespace) -> list[str]:
     if not isinstance(model, ppnw.NovelRecommender):
         return []
     lines = [model.summary()]
-    if options.model or options.allow or options.block or options.allow_seen:
-        lines.append(f"These figures are from training, for unrestricted lists of {model.k} unseen items.")
+    if options.model or options.allow or options.block:
+        items = "items, repeats included" if model.allow_seen else "unseen items"
+        lines.append(f"These figures are from training, for unrestricted lists of {model.k} {items}.")
+    if options.most_accurate:
+        lines.append("The lists written are the most accurate ones: no budget was spent.")
     return lines
 
 
@@ -127,6 +119,6 @@ def _shortfalls(lists: pd.DataFrame, n_users: int, k: int) -> list[str]:
         lines.append(f"Too few eligible items left {counted(short, 'user')} with fewer than {k}.")
     if "source" in lists and (cold := lists.loc[lists["source"] == "most popular", "user_id"].nunique()):
         lines.append(
-            f"Gave the most popular items to {counted(cold, 'user')} with no liked item; see the source column."
+            f"Gave the most popular items to {counted(cold, 'user')} for want of evidence; see the source column."
         )
     return lines

@@ -1,6 +1,8 @@
 """Serving a newer export from a saved model."""
 
+import argparse
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,22 +10,24 @@ import pandas as pd
 from ppnw_lib.data.ids import UNKNOWN
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.wording import counted
-from ppnw_lib.errors import DataError
+from ppnw_lib.discovery.cli.inputs import progress, read_items
+from ppnw_lib.discovery.selection import Selection
 
 
-def what_is_new(data: Interactions, trained_on: Interactions) -> str:
-    """A sentence that counts the new users and items. A file of only new items is an error."""
+def brought_up_to_date(model: Any, data: Interactions, options: argparse.Namespace) -> tuple[Any, Interactions | None]:
+    """The model to serve from, and the ``history`` to give it if it cannot take new rows in without training."""
     new_users, new_items = (
-        np.count_nonzero(known.find(ids.values) == UNKNOWN)
-        for known, ids in ((trained_on.users, data.users), (trained_on.items, data.items))
+        counted(np.count_nonzero(known.find(ids.values) == UNKNOWN), ids.kind)
+        for known, ids in ((model.train.users, data.users), (model.train.items, data.items))
     )
-    if new_items == data.n_items:
-        raise DataError(
-            f"The model knows none of the file's items: its ids are like {trained_on.items.text[0]!r}, and the file's "
-            f"like {data.items.text[0]!r}. Check --item, or train a new model."
-        )
-    advice = " New items are recommended only after training again." if new_items else ""
-    return f"New to the model: {counted(new_users, 'user')} and {counted(new_items, 'item')}.{advice}"
+    print(f"New to the model: {new_users} and {new_items}.")
+    if isinstance(getattr(model, "model_", None), Selection):
+        progress("Bringing trends and histories up to date")
+        return model.updated(data, read_items(options, model.train) if options.items else None), None
+    if options.items or options.save_model:
+        raise ValueError("This model cannot be brought up to date, so --items and --save-model do not apply to it.")
+    print("This model takes new rows only as histories. Train a new one for trends and new items.")
+    return model, data
 
 
 def typed_like(data: Interactions, lists: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,76 @@
+"""One held-out period: the shortlists as they would have been at its start, and what was then taken."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ppnw_lib.data.splits import Split
+from ppnw_lib.discovery.baselines.trending import Trending, try_windows
+from ppnw_lib.discovery.ranker import Examples
+from ppnw_lib.discovery.selection import Objective, rewards
+from ppnw_lib.discovery.signals import Signals
+from ppnw_lib.evaluation import Protocol
+from ppnw_lib.metrics import discounts
+from ppnw_lib.ranking import EMPTY, Block, Filters, listed_in
+
+
+@dataclass(frozen=True)
+class Trial:
+    protocol: Protocol
+    #: Each test user's shortlist. That of a user without evidence is empty.
+    block: Block
+    examples: Examples
+    reward: np.ndarray
+    #: The total NDCG of the recent best-sellers at each look-back.
+    windows: dict[str, float]
+
+    @classmethod
+    def of(cls, split: Split, signals: Signals, objective: Objective, k: int, most_users: int) -> "Trial | None":
+        """None if no user has a shortlist."""
+        signals = signals.but().fit(split.train)
+        protocol = Protocol(
+            Split(signals.crowd, split.test),
+            k=k,
+            max_users=most_users,
+            seed=signals.seed,
+            allow_seen=signals.allow_seen,
+            window=signals.clock.window,
+        )
+        seen = split.train.seen[protocol.users]
+        hidden = csr_array(seen.shape, dtype=np.float32) if signals.allow_seen else seen
+        known = np.flatnonzero(signals.has_evidence(split.train.positives[protocol.users]))
+
+        items, features = np.full((len(protocol.users), signals.shortlist), EMPTY, np.int32), None
+        for piece in signals.pieces(len(known), Filters(hidden)):
+            users = protocol.users[known[piece]]
+            for rows, block, described in signals.candidates(
+                users, signals.histories.of_users(users), Filters(hidden[known[piece]])
+            ):
+                if features is None:
+                    features = np.zeros((*items.shape, described.shape[2]), described.dtype)
+                cells = known[piece][rows], slice(described.shape[1])
+                items[cells], features[cells] = np.where(block.eligible, np.asarray(block.items), EMPTY), described
+        if features is None:
+            return None
+        is_hit, ideal = (
+            listed_in(protocol.relevant, items),
+            discounts(k).cumsum()[np.minimum(protocol.n_relevant, k) - 1],
+        )
+        return cls(
+            protocol,
+            Block(protocol.users, np.maximum(items, 0), items != EMPTY, is_hit),
+            Examples(features, items != EMPTY, (is_hit / ideal[:, None]).astype(np.float32)),
+            rewards(signals, objective),
+            try_windows(protocol, signals.clock.window),
+        )
+
+    @property
+    def hits(self) -> int:
+        return int(np.count_nonzero(self.examples.gains))
+
+    def best_sellers(self, window: str) -> np.ndarray:
+        """The recent best-sellers' lists."""
+        return self.protocol.lists(
+            Trending(window=window if window in self.windows else "all").fit(self.protocol.split.train)
+        )
