@@ -44,9 +44,11 @@ def test_ids_and_settings_survive(tmp_path, users):
     pd.testing.assert_frame_equal(loaded.recommend(), model.recommend(), check_exact=True)
 
 
-@pytest.mark.parametrize("damage", [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:9000] + b"xx" + b[9002:]])
+@pytest.mark.parametrize("damage", ["empty", "cut short", "a changed number"])
 def test_a_damaged_file_is_refused_by_name(saved, damage):
-    saved.write_bytes(damage(saved.read_bytes()))
+    content, factors = saved.read_bytes(), ppnw.load(saved).parameters_["item_factors"]
+    changed = content.replace(factors.tobytes(), (factors + 1).tobytes())
+    saved.write_bytes({"empty": b"", "cut short": content[: len(content) // 2], "a changed number": changed}[damage])
     with pytest.raises(ppnw.DataError, match=r"model\.npz is damaged"):
         ppnw.load(saved)
 
