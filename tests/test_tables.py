@@ -120,6 +120,14 @@ def test_a_readable_table_names_a_subset_and_shows_half_the_interval():
     assert shown.loc[0].tolist() == ["pinterest (subset)", "0.500 ±0.080", "-1.0%"]
 
 
+def test_a_table_without_rows_keeps_its_headings():
+    """As that of the rows with several seeds is, under ``--seeds 0``."""
+    rows = pd.DataFrame([ROW | {"method": "base"}])
+    for table in (rows, rows.drop(columns=rows.filter(like="paper"))):
+        shown = readable(table.iloc[:0], LABELS)
+        assert "Nov_Score" in as_markdown(shown, "") and r"Nov\_Score" in as_latex(shown, "")
+
+
 def test_text_stays_text_in_latex_and_markdown():
     table = pd.DataFrame({"a_b": [r"<i>$x_1$ & 5% | \input{f}", "007"]})
     latex, markdown = as_latex(table, "#1"), as_markdown(table, "*")

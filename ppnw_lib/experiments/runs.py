@@ -12,7 +12,12 @@ from ppnw_lib.settings import Count, Settings, Whole
 METRICS = ["hr", "recall", "ndcg", "ndcg_ngcf", "long_tail", "novelty", "tail_recall", "coverage", "gini"]
 
 
-class OnSplit(Settings):
+class Run(Settings):
+    """The metrics of ``model`` with their intervals and, given a baseline, the paired change from that.
+
+    The seed draws the split and the sampled negatives.
+    """
+
     dataset: str
     split: Literal["leave-one-out", "random item", "80/20"] = "leave-one-out"
     on: Literal["test", "validation"] = "test"
@@ -20,6 +25,8 @@ class OnSplit(Settings):
     sampled_negatives: Count | None = 100
     max_users: Count | None = None
     seed: Whole = 0
+    model: Recommender
+    baseline: Recommender | None = None
 
     def protocol(self) -> Protocol:
         split = paper_split(self.dataset, self.split, self.on, self.seed)
@@ -31,16 +38,6 @@ class OnSplit(Settings):
         """This run with ``seed`` set on itself and on every part that has one."""
         reseeded: Self = _reseeded(self, seed)
         return reseeded
-
-
-class Run(OnSplit):
-    """The metrics of ``model`` with their intervals and, given a baseline, the paired change from that.
-
-    The seed draws the split and the sampled negatives.
-    """
-
-    model: Recommender
-    baseline: Recommender | None = None
 
     def compute(self, cache: Cache) -> dict[str, Any]:
         protocol = self.protocol()

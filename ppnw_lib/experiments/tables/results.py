@@ -61,11 +61,11 @@ def readable(
     """
 
     def cells(column: str, form: str, spread_form: str = "") -> pd.Series:
-        text = table[column].map(form.format)
+        text = table[column].map(form.format).astype(str)
         if spread == "sd" and f"{column}_sd" in table:
-            text += table[f"{column}_sd"].map(spread_form.format)
+            text += table[f"{column}_sd"].map(spread_form.format).astype(str)
         elif spread == "interval" and f"{column}_low" in table:
-            text += ((table[f"{column}_high"] - table[f"{column}_low"]) / 2).map(spread_form.format)
+            text += ((table[f"{column}_high"] - table[f"{column}_low"]) / 2).map(spread_form.format).astype(str)
         return text.where(table[column].notna(), "")
 
     is_brief = any(column.endswith("_change") for column in metrics)
