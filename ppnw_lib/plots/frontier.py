@@ -1,4 +1,4 @@
-"""What each step of novelty costs in accuracy."""
+"""What each step of the dial buys, and what it costs in accuracy."""
 
 from typing import TYPE_CHECKING
 
@@ -11,23 +11,25 @@ if TYPE_CHECKING:
     from ppnw_lib.discovery.novel import NovelRecommender
 
 _MEASURES = {"novelty": "Nov_Score", "long_tail": "Long-tail share", "coverage": "Coverage"}
+_FOR_DISCOVERY = {"discoveries": "Discoveries a list", "hits": "Hits a list", "coverage": "Coverage"}
 
 
 def plot_frontier(auto: "NovelRecommender") -> Figure:
     """A fitted ``NovelRecommender``'s validation frontier, with its budget and the point that it chose."""
-    _ = auto.train
+    auto._check_fitted()
     frontier, budget = auto.frontier_, auto.max_accuracy_loss
     chosen = frontier[frontier["chosen"]]
-    figure, axes = panels(len(_MEASURES), width=2.8)
-    for axis, (measure, name) in zip(axes, _MEASURES.items(), strict=True):
+    measures = _FOR_DISCOVERY if auto.objective == "discovery" else _MEASURES
+    figure, axes = panels(len(measures), width=2.8)
+    for axis, (measure, name) in zip(axes, measures.items(), strict=True):
         low, high = frontier["accuracy_loss_low"], frontier["accuracy_loss_high"]
         axis.plot(frontier["accuracy_loss"], frontier[measure], color=BLUE, label="Frontier")
-        axis.fill_betweenx(frontier[measure], low, high, color=BLUE, alpha=0.2, linewidth=0, label="95% interval")
+        axis.fill_betweenx(frontier[measure], low, high, color=BLUE, alpha=0.2, linewidth=0, label="95% interval of loss")
         axis.axvline(budget, color=GREY, linestyle="--", label="Budget")
         axis.plot(chosen["accuracy_loss"], chosen[measure], "o", color=RED, label="Chosen")
         axis.set(xlabel=f"Expected loss of NDCG@{auto.k}", ylabel=name)
         axis.xaxis.set_major_formatter(PercentFormatter(1))
-        if measure != "novelty":
+        if measure in ("long_tail", "coverage"):
             axis.yaxis.set_major_formatter(PercentFormatter(1))
     axes[0].legend(loc="lower right")
     if auto.confirmation_ is None:

@@ -1,4 +1,4 @@
-"""The options that the commands and ``./run_all.sh --data`` share. Only argparse loads, so help is instant."""
+"""The options that the commands share. Only argparse loads, so help is instant."""
 
 import argparse
 from collections.abc import Callable, Sequence

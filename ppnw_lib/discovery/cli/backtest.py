@@ -17,9 +17,7 @@ _OURS = "ppnw"
 
 def run(options: argparse.Namespace) -> None:
     inputs = input_files(options) | {f"the model {path}": path for path in options.compare}
-    output = None if options.output is None else checked_output(options.output, inputs)
-    if output is not None and output.suffix.lower() != ".csv":
-        raise ValueError(f"Cannot write {options.output}: its name must end in .csv.")
+    output = None if options.output is None else checked_output(options.output, inputs, [".csv"])
     model, others = new_model(options), {f"model {Path(path)}": load(path) for path in options.compare}
     data = read_export(options)
     models = {_OURS: model.but(attributes=read_items(options, data))} | others

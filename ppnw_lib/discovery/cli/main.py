@@ -65,6 +65,7 @@ def _parser() -> argparse.ArgumentParser:
         "recommend", "FILE --output LISTS", "Make lists that get little-known items taken, within a budget of accuracy."
     )
     command.add_argument("-o", "--output", required=True, metavar="LISTS", help=".csv, .tsv, .parquet or .xlsx")
+    command.add_argument("--report", metavar="PAGE", help="an .html file that says what the lists gain and cost")
     lists.add_argument("--users", metavar="IDS", help="a file of the users to serve (default: all in FILE)")
     lists.add_argument("--allow", metavar="IDS", help="a file of the only items to list, or of user and item pairs")
     lists.add_argument("--block", metavar="IDS", help="a file of items never to list, or of user and item pairs")

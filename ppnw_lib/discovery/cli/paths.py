@@ -1,11 +1,11 @@
 """Checks on where the command is asked to write, made before any work."""
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 
-def checked_output(name: str, others: Mapping[str, str | None]) -> Path:
+def checked_output(name: str, others: Mapping[str, str | None], suffixes: Sequence[str] = ()) -> Path:
     """The real path of a file that can be written, and that is none of ``others``, which are named by their role."""
     path = Path(name).expanduser().resolve()
     for role, other in others.items():
@@ -13,6 +13,8 @@ def checked_output(name: str, others: Mapping[str, str | None]) -> Path:
             raise ValueError(f"Cannot write {name}: it would overwrite {role}. Choose another name.")
     if name.endswith("/") or (path.exists() and not path.is_file()):
         raise ValueError(f"Cannot write {name}: it is a folder or a device. Name a file.")
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise ValueError(f"Cannot write {name}: its name must end in {suffixes[0]}.")
     if not path.parent.is_dir():
         raise ValueError(f"Cannot write {name}: the folder {path.parent} does not exist.")
     try:

@@ -17,24 +17,29 @@ from ppnw_lib.discovery.cli.arguments import READING, given
 from ppnw_lib.discovery.cli.inputs import input_files, new_model, progress, read_export, read_items
 from ppnw_lib.discovery.cli.paths import checked_output
 from ppnw_lib.discovery.cli.reuse import brought_up_to_date, typed_like
+from ppnw_lib.discovery.report.delivered import contents
+from ppnw_lib.discovery.report.page import as_report
 from ppnw_lib.errors import DataError, DataWarning, first_few
+from ppnw_lib.files import write_text
 from ppnw_lib.settings import Count, checked
 
 
 def run(options: argparse.Namespace) -> None:
     inputs = input_files(options, "users", "allow", "block")
-    output = checked_output(
-        options.output, inputs | {"the model": options.model, "the saved model": options.save_model}
-    )
+    models = {"the model": options.model, "the saved model": options.save_model}
+    output = checked_output(options.output, inputs | models)
     require_format(output)
     # A weekly job may save over the model that it reads.
     model_file = None if options.save_model is None else checked_output(options.save_model, inputs)
+    others = inputs | models | {"the lists": options.output}
+    report = None if options.report is None else checked_output(options.report, others, [".html", ".htm"])
 
     is_reused = options.model is not None
     model: Any = ppnw.load(options.model) if is_reused else new_model(options)
     k = checked("--k", getattr(model, "k", 10) if options.k is None else options.k, Count)
-    if options.most_accurate and not isinstance(model, ppnw.NovelRecommender):
-        raise ValueError(f"--most-accurate needs a model with a budget, and this is a {type(model).__name__}.")
+    if (options.most_accurate or report) and not isinstance(model, ppnw.NovelRecommender):
+        asked = "--report" if report else "--most-accurate"
+        raise ValueError(f"{asked} needs a model with a budget, and this is a {type(model).__name__}.")
     data = read_export(options, model.train if is_reused else None)
     history = None
     if is_reused:
@@ -62,9 +67,14 @@ def run(options: argparse.Namespace) -> None:
     if is_reused:
         lists = typed_like(data, lists)
     escaped = write_lists(lists, output)
-    for line in _cost(model, options) + _shortfalls(lists, len(users), k) + escaped:
+    for line in [*_cost(model, options), _contents(model, lists), *_shortfalls(lists, len(users), k), *escaped]:
         print(line)
     print(f"Wrote {counted(len(lists), 'row')} for {counted(lists['user_id'].nunique(), 'user')} to {options.output}.")
+    if report:
+        progress("Making the report")
+        serving |= {"k": k, "history": history, "is_control": options.most_accurate}
+        write_text(report, as_report(model, lists, data, options.file, **serving))
+        print(f"Wrote the report to {options.report}.")
 
 
 def _serving(options: argparse.Namespace, items: Ids) -> dict[str, Any]:
@@ -111,6 +121,14 @@ def _cost(model: Any, options: argparse.Namespace) -> list[str]:
     if options.most_accurate:
         lines.append("The lists written are the most accurate ones: no budget was spent.")
     return lines
+
+
+def _contents(model: Any, lists: pd.DataFrame) -> str:
+    found = contents(model, lists)
+    return (
+        f"The lists written hold {counted(int(found['different']), 'different item')} of {model.train.n_items:,}, "
+        f"with a little-known one in {found['little_known']:.1%} of their places."
+    )
 
 
 def _shortfalls(lists: pd.DataFrame, n_users: int, k: int) -> list[str]:

@@ -26,8 +26,7 @@ def execute(notebook: Path, parameters: dict[str, Any], folders: Folders, *, pub
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     source, started = notebook.read_bytes(), time.perf_counter()
-    log = "" if "path" in parameters else f"; finished runs are listed in {folder / 'progress.log'}"
-    print(f"{notebook.stem}: running{log}", flush=True)
+    print(f"{notebook.stem}: running; finished runs are listed in {folder / 'progress.log'}", flush=True)
     unfinished = folder / "unfinished.ipynb"
     executed = _run_cells(notebook, parameters, unfinished)
     executed.metadata["published_parameters"] = parameters_digest(executed)

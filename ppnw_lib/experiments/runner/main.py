@@ -9,21 +9,21 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import nbformat
 from filelock import FileLock, Timeout
 
 from ppnw_lib.data.wording import for_command_line
 from ppnw_lib.experiments.folders import Folders
+from ppnw_lib.experiments.own_data import run_command
 from ppnw_lib.experiments.runner.errors import RunError
 from ppnw_lib.experiments.runner.execution import execute
 from ppnw_lib.experiments.runner.options import parse
-from ppnw_lib.experiments.runner.plan import check_cluster, check_data, edited_notebooks, plan_notebooks, plan_report
-from ppnw_lib.experiments.runner.report import as_report
-from ppnw_lib.files import write_text
+from ppnw_lib.experiments.runner.plan import check_cluster, check_data, edited_notebooks, plan_notebooks
 
 
 def main(arguments: list[str] | None = None) -> int:
     options = parse(arguments)
+    if options.data:
+        return run_command(options.data, options.for_data)
     try:
         print(_run(options))
     except RunError as error:
@@ -38,7 +38,7 @@ def main(arguments: list[str] | None = None) -> int:
 def _run(options: argparse.Namespace) -> str:
     """Returns the closing message."""
     is_partial = bool(options.dataset or options.seeds)
-    mode = "data" if options.data else "quick" if options.quick else "partial" if is_partial else "full"
+    mode = "quick" if options.quick else "partial" if is_partial else "full"
     folders = Folders.find()
     if mode == "full" and not options.publish and (edited := edited_notebooks(folders, options)):
         print(f"The parameters of {', '.join(edited)} were edited, so nothing is replaced without --publish.")
@@ -47,7 +47,7 @@ def _run(options: argparse.Namespace) -> str:
     if options.quick:
         folders = replace(folders, cache=folders.output / "cache")
 
-    plan = plan_report(folders, options) if options.data else plan_notebooks(folders, options)
+    plan = plan_notebooks(folders, options)
     if options.scheduler:
         check_cluster(options.scheduler)
     check_data(plan)
@@ -60,8 +60,6 @@ def _run(options: argparse.Namespace) -> str:
         os.environ.update(folders.environment() | workers, TQDM_DISABLE="1")
         for notebook, parameters in plan.items():
             execute(notebook, parameters, folders, publish=mode == "full")
-            if options.data:
-                return _deliver_report(notebook, Path(parameters["path"]), folders)
     published = "notebooks/, figures/ and data/results/" if mode == "full" else folders.output
     return f"Done. Executed notebooks, tables and figures are in {published}"
 
@@ -74,16 +72,6 @@ def _only_run_in(output: Path) -> Iterator[None]:
             yield
     except Timeout:
         raise RunError(f"Another {output.name} run is using {output}. Wait for it, or stop it.") from None
-
-
-def _deliver_report(notebook: Path, path: Path, folders: Folders) -> str:
-    """Move the lists and the report to a folder of the file's own, which a later, failed run leaves alone."""
-    made, folder = folders.output / notebook.stem, folders.output / "reports" / path.name.replace(".", "-")
-    folder.mkdir(parents=True, exist_ok=True)
-    executed = nbformat.read(made / notebook.name, as_version=4)
-    write_text(folder / "report.html", as_report(executed, f"Novel recommendations from {path.name}"))
-    (made / "lists.csv").replace(folder / "lists.csv")
-    return f"Done.\nReport: {folder / 'report.html'}\nLists:  {folder / 'lists.csv'}"
 
 
 if __name__ == "__main__":

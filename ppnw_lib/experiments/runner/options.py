@@ -2,16 +2,17 @@
 
 import argparse
 
-from ppnw_lib.discovery.cli.arguments import READING, TUNING, add_reading, add_tuning, at_least, given
+from ppnw_lib.discovery.cli.arguments import at_least
 
 
 def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser = _parser()
-    options = parser.parse_args(arguments)
+    options, others = parser.parse_known_args(arguments)
+    options.for_data = others
     if options.data is not None and (not options.data or options.notebook or options.seeds):
-        parser.error("--data takes a file, and runs notebook 11 with one --seed; leave out --notebook and --seeds")
-    if options.data is None and (stray := given(options, READING + TUNING)):
-        parser.error(f"--{next(iter(stray)).replace('_', '-')} needs --data FILE")
+        parser.error("--data takes a file, and trains with one --seed; leave out --notebook and --seeds")
+    if options.data is None and others:
+        parser.error(f"{others[0]} is not an option here. Those of ppnw recommend need --data FILE")
     if options.scheduler is not None and (not options.scheduler or options.data):
         parser.error("--scheduler takes an address, and does not go with --data, which runs on this machine")
     if options.publish and (options.quick or options.dataset or options.seeds or options.data):
@@ -34,7 +35,9 @@ def _parser() -> argparse.ArgumentParser:
     data = parser.add_mutually_exclusive_group()
     data.add_argument("--quick", action="store_true", help="train from scratch on the bundled sample")
     data.add_argument("--dataset", nargs="+", metavar="NAME", help="only these datasets")
-    data.add_argument("--data", metavar="FILE", help="make lists and an HTML report from your own export")
+    data.add_argument(
+        "--data", metavar="FILE", help="lists and a report on your export; takes ppnw recommend's options"
+    )
     data.add_argument(
         "--recheck", action="store_true", help="keep the committed records if a retrained sample of them is unchanged"
     )
@@ -44,6 +47,4 @@ def _parser() -> argparse.ArgumentParser:
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--jobs", type=at_least(1), help="processes to train in (default: one a core, or 2 on a GPU)")
     where.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster; see docs/cluster.md")
-    add_reading(parser.add_argument_group("with --data: reading the file"))
-    add_tuning(parser.add_argument_group("with --data: the lists"))
     return parser

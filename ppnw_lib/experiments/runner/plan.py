@@ -2,19 +2,15 @@
 
 import argparse
 import ast
-import os
 import sys
-import warnings
 from pathlib import Path
 from typing import Any
 
 import nbformat
 
-import ppnw_lib
 from ppnw_lib.data.datasets import LOADERS, SAMPLE
 from ppnw_lib.data.wording import counted
-from ppnw_lib.discovery.cli.arguments import READING, TUNING, given
-from ppnw_lib.errors import DataError, DataWarning
+from ppnw_lib.errors import DataError
 from ppnw_lib.experiments.folders import Folders
 from ppnw_lib.experiments.inputs import load_inputs
 from ppnw_lib.experiments.library_code import digest, meaning
@@ -42,21 +38,6 @@ def plan_notebooks(folders: Folders, options: argparse.Namespace) -> Plan:
     if not plan:
         raise RunError("None of these notebooks uses that dataset.")
     return plan
-
-
-def plan_report(folders: Folders, options: argparse.Namespace) -> Plan:
-    """Notebook 11 on the user's file. Faults in the file or the options are found here, before a kernel starts."""
-    path = Path(os.environ.get("PPNW_CALLER_FOLDER", ""), Path(options.data).expanduser()).absolute()
-    if path.resolve().is_relative_to(folders.output.resolve()):
-        raise RunError(f"{path} lies in {folders.output}, which this run overwrites. Copy it elsewhere first.")
-    reading, tuning = given(options, READING), given(options, TUNING)
-    try:
-        ppnw_lib.NovelRecommender(**tuning)
-        with warnings.catch_warnings(action="ignore", category=DataWarning):
-            print(ppnw_lib.read_interactions(path, **reading).summary())
-    except (ValueError, OSError) as error:
-        raise RunError(error) from error
-    return {folders.notebooks / "11_your_data.ipynb": {"path": str(path), "reading": reading, "tuning": tuning}}
 
 
 def check_cluster(address: str) -> None:
