@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ppnw_lib.discovery.histories import Histories
+from ppnw_lib.discovery.histories import Histories, decay
 from ppnw_lib.discovery.periods import Clock
 
 Kind = Literal["trend", "recency", "order", "repeats", "content", "models"]
@@ -38,10 +38,10 @@ def of_items(crowd: Histories, clock: Clock, kinds: Collection[Kind]) -> tuple[n
     users = takers()
     columns, demand = [np.log((users + 0.5) / (users.mean() + 0.5))], users / max(users.sum(), 1)
     if "trend" in kinds:
-        counts = [takers(0.5 ** (ages(crowd, clock) / half_life)) for half_life in _TREND_HALF_LIVES]
+        counts = [takers(decay(ages(crowd, clock), half_life)) for half_life in _TREND_HALF_LIVES]
         if clock.kind == "calendar":
             demand = 0.02 * demand + np.mean([count / (count.sum() + 1e-9) for count in counts[:3]], axis=0)
-            counts.append(takers(0.5 ** crowd["first_age"]))
+            counts.append(takers(decay(crowd["first_age"], 1)))
             launched, idle = np.zeros(n_items, np.float32), np.full(n_items, _OLD, np.float32)
             np.maximum.at(launched, items, crowd["first_age"])
             np.minimum.at(idle, items, crowd["age"])
@@ -63,9 +63,9 @@ def profiles(histories: Histories, popularity: np.ndarray, clock: Clock, kinds: 
         columns = [whole, np.exp(-popularity[histories["item"]])]  # Rare items say more about a user.
     elif clock.kind == "calendar":
         since = histories["age"] - histories["age"][histories.starts[histories["user"]]]
-        columns = [whole, 0.5 ** (4 * since), 0.5 ** (since / 4) * np.sqrt(histories["count"])]
+        columns = [whole, decay(since, 1 / 4), decay(since, 4) * np.sqrt(histories["count"])]
     else:
-        columns = [whole, 0.5 ** (2 * place), 0.5 ** (place / 1.5)]
+        columns = [whole, decay(place, 0.5), decay(place, 1.5)]
     shares = [column / (histories.sum_by_user(column)[histories["user"]] + 1e-9) for column in columns]
     return np.column_stack(shares).astype(np.float32)
 
@@ -87,7 +87,7 @@ def of_own_items(histories: Histories) -> np.ndarray:
     count, recent, age = histories["count"], histories["recent"], histories["age"]
     favourite = np.zeros(histories.shape[0], np.float32)
     np.maximum.at(favourite, histories["user"], recent)
-    columns = [np.ones_like(count), np.log(count), recent / (favourite[histories["user"]] + 1e-9), 0.5 ** (2 * age)]
+    columns = [np.ones_like(count), np.log(count), recent / (favourite[histories["user"]] + 1e-9), decay(age, 0.5)]
     columns += map(np.log1p, (recent, histories["amount"] / count, age, histories["first_age"], histories.place))
     return np.column_stack(columns).astype(np.float32)
 

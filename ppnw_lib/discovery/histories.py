@@ -18,6 +18,11 @@ ENTRY = np.dtype(
 _RECENT = 4
 
 
+def decay(age: np.ndarray, half_life: float) -> np.ndarray:
+    """Halves with each ``half_life``. It stops at a billionth, since arithmetic on far smaller floats is slow."""
+    return np.exp2(-np.minimum(age / np.float32(half_life), 30))
+
+
 @dataclass(frozen=True)
 class Histories:
     """One ``ENTRY`` for each liked pair, sorted by user and then latest first."""
@@ -42,7 +47,7 @@ class Histories:
         entries = np.empty(len(kept), ENTRY)
         entries["user"], entries["item"] = data.user_idx[kept], data.item_idx[kept]
         entries["age"], entries["first_age"] = ages[last[kept]], ages[first[kept]]
-        for name, weights in (("count", None), ("recent", 0.5 ** (ages / _RECENT)), ("amount", events.amount[liked])):
+        for name, weights in (("count", None), ("recent", decay(ages, _RECENT)), ("amount", events.amount[liked])):
             entries[name] = np.bincount(pair, weights, len(data))[kept]
         entries["amount"] = np.clip(entries["amount"], 0.01, 1e9)
         return cls(entries, (data.n_users, data.n_items))

@@ -17,7 +17,8 @@ Duration = str | timedelta
 
 _HOUR, _DAY = np.timedelta64(1, "h"), np.timedelta64(24, "h")
 _HORIZONS = [_HOUR, 6 * _HOUR, *(days * _DAY for days in (1, 2, 7, 14, 28, 56, 91, 182, 364))]
-#: Validation stops going back once it has about this many lists. A list is one user in one period.
+#: Validation stops going back at about this many lists, or half as many on a calendar, where each has more hits.
+#: A list is one user in one period.
 WANTED_LISTS = 24_000
 _FEWEST_WINDOWS, _MOST_WINDOWS, _MOST_ROUNDS = 3, 12, 3
 _ENOUGH_LISTS = 500
@@ -71,7 +72,7 @@ class Periods:
             periods = cls.by_calendar(data, length, count, allow_seen)
             lists = periods.lists().cumsum()
             if lists[-1] >= max(wanted, 1):
-                count = max(_FEWEST_WINDOWS, min(count, int(np.searchsorted(lists, WANTED_LISTS)) + 1))
+                count = max(_FEWEST_WINDOWS, min(count, int(np.searchsorted(lists, WANTED_LISTS / 2)) + 1))
                 return cls.by_calendar(data, length, count, allow_seen)
         return cls.by_user(data, allow_seen, seed)
 

@@ -12,8 +12,6 @@ from ppnw_lib.discovery.threads import in_threads
 from ppnw_lib.settings import Count, Positive, Settings, Whole
 
 _BATCH, _SAMPLED = 128, 48
-# With fewer steps to take than this, several networks are trained and averaged, which steadies small data.
-_STEPS_IN_ALL, _MOST_NETWORKS = 600, 4
 _LEARNING_RATE = 0.03
 _UNAVAILABLE = np.float32(-1e30)
 
@@ -41,7 +39,9 @@ class Ranker(Settings):
     It is written in NumPy because importing torch would take longer than training it on a small log.
     """
 
-    hidden: Count = 48
+    hidden: Count = 64
+    #: Several are trained and averaged, which steadies the result.
+    networks: Count = 2
     epochs: Count = 10
     seed: Whole = 0
     #: Multiplies the logits; see ``sharpen``.
@@ -57,7 +57,7 @@ class Ranker(Settings):
         def train(rng: np.random.Generator) -> list[np.ndarray]:
             return _trained(examples, centre, scale, self.hidden, steps, rng)
 
-        networks = list(in_threads(train, rng.spawn(int(np.clip(_STEPS_IN_ALL // steps, 1, _MOST_NETWORKS)))))
+        networks = list(in_threads(train, rng.spawn(self.networks)))
         # Side by side they are one wider network, whose first layer also does the standardising.
         first, bias, second = map(np.hstack, zip(*networks, strict=True))
         self.first_ = first * scale[:, None]

@@ -3,11 +3,12 @@
 from collections.abc import Collection
 
 import numpy as np
+from joblib import cpu_count
 from scipy.sparse import csr_array, csr_matrix, diags_array, eye_array
 from sparse_dot_topn import sp_matmul_topn
 
 from ppnw_lib.discovery.features import Kind, ages
-from ppnw_lib.discovery.histories import Histories
+from ppnw_lib.discovery.histories import Histories, decay
 from ppnw_lib.discovery.periods import Clock
 
 NEIGHBOURS = 100
@@ -20,6 +21,7 @@ _NEAR, _REACH = 20, 4
 _HALF_LIFE = 3
 # Added to an item's count, so that two items with one user in common do not look alike.
 _SHRINK = 2
+_WORTH_THREADS = 500_000
 # A word or attribute links only to this many items, the best-selling ones. More would take quadratic time.
 _ITEMS_A_WORD = 500
 
@@ -33,7 +35,7 @@ def of_items(
     tables = [] if "recency" in kinds and clock.kind == "calendar" else [together(whole)]
     smoothed = [whole]
     if "recency" in kinds:
-        lately = normalised(stretches(crowd, _LONGEST_BASKET, 0.5 ** (ages(crowd, clock) / _HALF_LIFE) + 0.01))
+        lately = normalised(stretches(crowd, _LONGEST_BASKET, decay(ages(crowd, clock), _HALF_LIFE) + 0.01))
         tables.append(together(lately))
         smoothed.append(lately)
     if "order" in kinds:
@@ -55,7 +57,9 @@ def top_product(left: csr_array, right: csr_array, count: int) -> csr_array:
         return csr_array((left.shape[0], right.shape[1]), dtype=np.float32)
     # The library refuses read-only arrays, such as those that joblib maps into its workers.
     factors = (csr_matrix(one, dtype=np.float32, copy=not one.indices.flags.writeable) for one in (left, right))
-    return csr_array(sp_matmul_topn(*factors, count, threshold=0))
+    # It holds the interpreter's lock, so a large product takes every core for itself.
+    threads = cpu_count() if left.nnz > _WORTH_THREADS else 1
+    return csr_array(sp_matmul_topn(*factors, count, threshold=0, n_threads=threads))
 
 
 def scaled(matrix: csr_array, rows: np.ndarray | float = 1, columns: np.ndarray | None = None) -> csr_array:
