@@ -207,13 +207,26 @@ def weekly(tmp_path_factory):
 
 def test_the_weekly_job_follows_new_items_from_all_rows_or_only_the_new(run, weekly):
     shutil.copytree(weekly, ".", dirs_exist_ok=True)
-    run("new.csv --model shop.npz -o lists.csv --items items.csv")
+    printed = run("new.csv --model shop.npz -o lists.csv --items items.csv")
+    absent = set(pd.read_csv("old.csv")["user_id"]) - set(pd.read_csv("new.csv")["user_id"])
+    assert f"No list for {len(absent)} known users" in printed
     from_new = lists()
     launched = set(from_new["item_id"]) - set(pd.read_csv("old.csv")["item_id"])
     assert from_new["item_id"].isin(launched).mean() > 0.1
     run("all.csv --model shop.npz --save-model shop.npz -o lists.csv --users new.csv --items items.csv")
     assert pairs_of(lists()) == pairs_of(from_new)
     assert launched <= set(ppnw.load("shop.npz").train.items.values)
+
+
+def test_undated_rows_do_not_pass_for_the_oldest_of_a_dated_model(run, weekly):
+    pd.read_csv(weekly / "new.csv").drop(columns="timestamp").to_csv("undated.csv", index=False)
+    assert "undated.csv has none" in run(f"undated.csv --model {weekly / 'shop.npz'} -o lists.csv", status=1)
+
+
+def test_a_cutoff_that_could_be_two_dates_is_refused(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["backtest", "a.csv", "--last-cutoff", "01/03/2024"])
+    assert "such as 2024-03-31" in capsys.readouterr().err
 
 
 def test_a_saved_model_writes_the_control_of_an_ab_test(run, weekly):

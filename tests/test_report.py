@@ -166,11 +166,19 @@ def test_too_little_data_gets_no_chart_and_low_ratings_get_a_word(tmp_path):
     page = recommend(tmp_path, "--items", tmp_path / "items.csv").page
     assert page.verdict.startswith("There is too little data to judge")
     assert re.search("rated as low as 2.* --min-rating", page.verdict)
-    assert {title.text for title in page.parts("<li><bdi>.*?</bdi>")} == {"Apple", "b", "c"}
+    assert {title.text for title in page.parts("<li><bdi>.*?</bdi>")} == {"Apple", "Item b", "Item c"}
     assert not re.search('class="bar"|id="budgets"|id="tested"', page.html)
     page = recommend(tmp_path, "--min-rating", "4").page
     assert "--min-rating" not in page.verdict
     assert "rated 4 or more" in page.text
+
+
+def test_a_model_saved_without_a_back_test_is_still_described():
+    model = ppnw.load(Path(__file__).parent / "stored/novel.npz")
+    lists = model.recommend()
+    page = Page(as_report(model, lists, model.train, "log.csv"))
+    assert page.verdict.startswith("This model was saved without a back-test")
+    assert page.table("delivered")["These lists"][0] == str(lists["item_id"].nunique())
 
 
 def test_the_report_needs_no_package_of_the_notebooks():

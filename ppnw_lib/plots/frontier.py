@@ -24,7 +24,7 @@ def plot_frontier(auto: "NovelRecommender") -> Figure:
     for axis, (measure, name) in zip(axes, measures.items(), strict=True):
         low, high = frontier["accuracy_loss_low"], frontier["accuracy_loss_high"]
         axis.plot(frontier["accuracy_loss"], frontier[measure], color=BLUE, label="Frontier")
-        axis.fill_betweenx(frontier[measure], low, high, color=BLUE, alpha=0.2, linewidth=0, label="95% interval of loss")
+        axis.fill_betweenx(frontier[measure], low, high, color=BLUE, alpha=0.2, lw=0, label="Loss's 95% interval")
         axis.axvline(budget, color=GREY, linestyle="--", label="Budget")
         axis.plot(chosen["accuracy_loss"], chosen[measure], "o", color=RED, label="Chosen")
         axis.set(xlabel=f"Expected loss of NDCG@{auto.k}", ylabel=name)

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any
 
 #: The keywords of ``read_interactions``, and of ``NovelRecommender``.
@@ -59,6 +60,14 @@ def at_least(least: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def iso_date(text: str) -> datetime:
+    """Only this form says whether the day or the month comes first."""
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a date such as 2024-03-31, got {text!r}") from None
 
 
 def _names(text: str) -> list[str]:

@@ -1,13 +1,13 @@
 """``ppnw backtest``: how the lists would have done, window by window, beside the recent best-sellers."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from ppnw_lib.data.wording import counted
 from ppnw_lib.discovery.backtesting import backtest
 from ppnw_lib.discovery.cli.inputs import input_files, new_model, progress, read_export, read_items
 from ppnw_lib.discovery.cli.paths import checked_output
-from ppnw_lib.discovery.comparison import BEST_SELLERS, MOST_ACCURATE
 from ppnw_lib.discovery.summary import against_best_sellers, as_text, with_interval
 from ppnw_lib.files import write_text
 from ppnw_lib.recommender import load
@@ -31,6 +31,7 @@ def run(options: argparse.Namespace) -> None:
         k=model.k,
         allow_seen=options.allow_seen,
         last_cutoff=options.last_cutoff,
+        progress=sys.stderr.isatty(),
     )
     ours = table.loc[_OURS]
     print(
@@ -38,7 +39,7 @@ def run(options: argparse.Namespace) -> None:
         f"{counted(ours['lists'], 'list')}. A discovery is a hit on a little-known item."
     )
     print(as_text(table, model.k))
-    for name in table.index.drop([BEST_SELLERS, f"{_OURS}, {MOST_ACCURATE}"]):
+    for name in models:
         print(against_best_sellers(table.loc[name], model.k, f"The lists of {name}"))
     print(
         f"With a budget of {100 * model.max_accuracy_loss:g}%, {_OURS} lost "

@@ -23,7 +23,7 @@ def input_files(options: argparse.Namespace, *names: str) -> dict[str, str | Non
 
 
 def new_model(options: argparse.Namespace) -> NovelRecommender:
-    return NovelRecommender(allow_seen=options.allow_seen, **given(options, TUNING))
+    return NovelRecommender(allow_seen=options.allow_seen, progress=sys.stderr.isatty(), **given(options, TUNING))
 
 
 def read_export(options: argparse.Namespace, trained_on: Interactions | None = None) -> Interactions:

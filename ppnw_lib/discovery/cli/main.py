@@ -6,7 +6,7 @@ import sys
 import warnings
 from importlib import import_module
 
-from ppnw_lib.discovery.cli.arguments import add_reading, add_tuning, at_least, given
+from ppnw_lib.discovery.cli.arguments import add_reading, add_tuning, at_least, given, iso_date
 from ppnw_lib.files import exit_on_termination
 
 _FOR_TRAINING = ("max_accuracy_loss", "objective", "horizon", "seed")
@@ -77,7 +77,7 @@ def _parser() -> argparse.ArgumentParser:
     command, _ = add_command("backtest", "FILE", "Replay a dated log, and compare the lists with recent best-sellers.")
     add = command.add_argument
     add("--windows", type=at_least(1), default=6, help="how many to replay, each --horizon long (default: 6)")
-    add("--last-cutoff", metavar="DATE", help="where the last one begins (default: so that it ends with the log)")
+    add("--last-cutoff", type=iso_date, metavar="DATE", help="where the last begins (default: it ends with the log)")
     add("--compare", metavar="MODEL", nargs="+", default=[], help="saved models to refit and test as well")
     add("-o", "--output", metavar="TABLE", help="a .csv file for every figure and interval")
     return parser

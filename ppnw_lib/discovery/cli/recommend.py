@@ -39,7 +39,7 @@ def run(options: argparse.Namespace) -> None:
     k = checked("--k", getattr(model, "k", 10) if options.k is None else options.k, Count)
     if (options.most_accurate or report) and not isinstance(model, ppnw.NovelRecommender):
         asked = "--report" if report else "--most-accurate"
-        raise ValueError(f"{asked} needs a model with a budget, and this is a {type(model).__name__}.")
+        raise ValueError(f"{asked} needs a model with a budget, which {type(model).__name__} has not.")
     data = read_export(options, model.train if is_reused else None)
     history = None
     if is_reused:
@@ -117,7 +117,7 @@ def _cost(model: Any, options: argparse.Namespace) -> list[str]:
     lines = [model.summary()]
     if options.model or options.allow or options.block:
         items = "items, repeats included" if model.allow_seen else "unseen items"
-        lines.append(f"These figures are from training, for unrestricted lists of {model.k} {items}.")
+        lines.append(f"Those figures are from training, for unrestricted lists of {model.k} {items}.")
     if options.most_accurate:
         lines.append("The lists written are the most accurate ones: no budget was spent.")
     return lines

@@ -12,6 +12,7 @@ from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.wording import counted
 from ppnw_lib.discovery.cli.inputs import progress, read_items
 from ppnw_lib.discovery.selection import Selection
+from ppnw_lib.errors import DataError
 
 
 def brought_up_to_date(model: Any, data: Interactions, options: argparse.Namespace) -> tuple[Any, Interactions | None]:
@@ -21,9 +22,17 @@ def brought_up_to_date(model: Any, data: Interactions, options: argparse.Namespa
         for known, ids in ((model.train.users, data.users), (model.train.items, data.items))
     )
     print(f"New to the model: {new_users} and {new_items}.")
+    absent = np.count_nonzero(data.users.find(model.train.users.values) == UNKNOWN)
+    if absent and options.users is None:
+        print(f"No list for {counted(absent, 'known user')} without a row in this file. To serve them, see --users.")
     if isinstance(getattr(model, "model_", None), Selection):
+        if model.train.timestamp is not None and data.timestamp is None:
+            raise DataError(
+                f"The model was trained on rows with times, and {options.file} has none, so its rows would pass for "
+                "the oldest. Name their column with --timestamp, or train with --no-timestamp."
+            )
         progress("Bringing trends and histories up to date")
-        return model.updated(data, read_items(options, model.train) if options.items else None), None
+        return model.updated(data, read_items(options, data) if options.items else None), None
     if options.items or options.save_model:
         raise ValueError("This model cannot be brought up to date, so --items and --save-model do not apply to it.")
     print("This model takes new rows only as histories. Train a new one for trends and new items.")

@@ -71,7 +71,7 @@ def _titles(model: Any, data: Interactions) -> np.ndarray:
     items = model.train.items
     sources = [(log.items.values, log.titles) for log in (data, model.train) if log.titles is not None]
     sources += [(frame["item_id"], frame["title"]) for frame in item_attributes(model) if "title" in frame]
-    titles = items.text.to_numpy(object, copy=True)
+    titles = ("Item " + items.text).to_numpy(object, copy=True)
     for ids, texts in sources:
         places, texts = items.find(ids), pd.Series(texts).astype("str").fillna("").str.strip().to_numpy(object)
         usable = (places >= 0) & (texts != "")

@@ -67,7 +67,7 @@ def as_report(
         is_as_tested=serving["k"] == model.k
         and serving["allow_seen"] == model.allow_seen
         and not serving.keys() & {"allow", "block", "candidates"},
-        has_enough_hits=model.validation_["hits"] >= FEWEST_HITS,
+        fewest_hits=FEWEST_HITS,
         delivered=[contents(model, frame) for frame in rivals.values()],
         tested=None if backtest is None else backtest.loc[list(rivals)].to_dict("records"),
         budgets=[] if backtest is None or model.confirmation_ is None else _budgets(model),
