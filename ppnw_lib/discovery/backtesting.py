@@ -1,6 +1,7 @@
 """Replaying a dated log: train on all before a cutoff, and count what users took in the window after it."""
 
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,15 @@ from ppnw_lib.data.interactions import Interactions, require_interactions
 from ppnw_lib.discovery.baselines.trending import Trending
 from ppnw_lib.discovery.comparison import BEST_SELLERS, MOST_ACCURATE, accuracy_loss, compare, measure
 from ppnw_lib.discovery.novel import NovelRecommender
-from ppnw_lib.discovery.periods import Duration, Periods, default_horizon, duration, in_words, require_dates
+from ppnw_lib.discovery.periods import (
+    Duration,
+    Periods,
+    default_horizon,
+    duration,
+    in_words,
+    last_moment,
+    require_dates,
+)
 from ppnw_lib.errors import DataError
 from ppnw_lib.evaluation import Protocol
 from ppnw_lib.recommender import Recommender
@@ -46,7 +55,7 @@ def backtest(
     allow_seen
         Whether repeats count as hits. By default they do if the models are set up for them.
     last_cutoff
-        Where the last window begins. By default it ends with the log.
+        Where the last window begins, such as ``"2024-03-01"``. By default it ends with the log.
     """
     if not isinstance(models, Mapping) or not all(isinstance(model, Recommender) for model in models.values()):
         raise TypeError('backtest takes a dict of names and models, such as {"ours": NovelRecommender()}.')
@@ -94,9 +103,13 @@ def rolling_windows(
 ) -> Iterator[Protocol]:
     """Each window in which a known user took something, earliest first. Its split trains on the log as it stood."""
     length, windows = duration("horizon", horizon), checked("windows", windows, Count)
-    end = None if last_cutoff is None else pd.Timestamp(last_cutoff).to_datetime64() + length
-    first = np.asarray(data.events.timestamp)[0]
-    if ((np.asarray(data.events.timestamp)[-1] if end is None else end) - first) / length <= windows:
+    first, last = np.asarray(data.events.timestamp)[0], last_moment(data)
+    end = None
+    if last_cutoff is not None:
+        end = np.datetime64(datetime.fromisoformat(str(last_cutoff))) + length
+        if end - last > length / 4:
+            raise DataError(f"The log ends on {np.datetime_as_string(last, 'D')}, before the last window would.")
+    if ((last if end is None else end) - first) / length <= windows:
         raise DataError(
             f"The log begins on {np.datetime_as_string(first, 'D')}, too late for {windows} windows of "
             f"{in_words(length)} and something to train on. Take fewer or shorter windows."

@@ -24,15 +24,14 @@ def summarise(
     horizon: Duration | None,
 ) -> str:
     lines = _method(validation, horizon)
-    if backtest is not None and validation["hits"]:
+    if backtest is not None and validation["hits"] >= FEWEST_HITS:
         table = backtest.set_index("model")
         lines += [_setting(validation, table), as_text(table, k)]
         if validation["personalised"]:
             lines.append(against_best_sellers(table.loc[THESE_LISTS], k, "These lists"))
     if not validation["personalised"]:
-        reason = (
-            "did not beat them" if validation["hits"] else "had no hit to learn from; check the user and item columns"
-        )
+        reason = "did not beat them" if validation["hits"] >= FEWEST_HITS else "have too little data to prove better"
+        reason += "" if validation["hits"] else "; check the user and item columns"
         lines.append(f"Everyone gets the most popular items, labelled as such, since personalised lists {reason}.")
     elif confirmation is None:
         lines.append(
@@ -105,10 +104,10 @@ def _cost(chosen: pd.Series, confirmation: Mapping[str, Any], budget: float, k: 
     elif confirmation["accuracy_loss_high"] <= budget:
         verdict = "That is within the budget"
     else:
-        verdict = "The budget lies in that interval, so the count cannot prove or refute it"
+        verdict = "The budget lies in that interval, so this cannot prove or refute it"
     lines = [
         f"The {allowed} is spent on an expected {chosen['accuracy_loss']:z.1%} of the most accurate NDCG@{k}.",
-        f"Counting hits, the back-test lost {with_interval(confirmation, 'accuracy_loss', 'z.1%')}. {verdict}.",
+        f"The back-test lost {with_interval(confirmation, 'accuracy_loss', 'z.1%')} of it. {verdict}.",
     ]
     if "discoveries_gain" in confirmation:
         lines.append(f"It changed discoveries by {with_interval(confirmation, 'discoveries_gain', '+z.3f')} a list.")
