@@ -34,8 +34,8 @@ FEATURES = {
     "evaluate": Feature("serving", (SAMPLE,), ("pinterest",)),
     "predictors": Feature("unexpectedness", (SAMPLE,), ("yelp",)),
     "hull": Feature("unexpectedness", ("tripadvisor",), ("yelp",)),
-    "command": Feature("commands", (SAMPLE,), ("ml-1m",)),
-    "notebook": Feature("commands", (SAMPLE,), ()),
+    "tool": Feature("discovery", (SAMPLE,), ("amazon-beauty",)),
+    "command": Feature("commands", (SAMPLE, "synthetic-100k", "catalogue-100k"), ("synthetic-1m", "catalogue-1m")),
     "scale": Feature("scale", ("synthetic-1m",), ("synthetic-10m",)),
 }
 
@@ -44,9 +44,10 @@ def main() -> None:
     options = _options()
     # Before NumPy or torch loads, and for every child process too.
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"
     from benchmarks.peers import PYTHONS
 
-    PYTHONS.update(cornac=options.cornac, RecBole=options.recbole)
+    PYTHONS.update(cornac=options.cornac, RecBole=options.recbole, RecTools=options.rectools)
     print(_machine())
     for name in options.features or ([] if options.chart else FEATURES):
         feature = FEATURES[name]
@@ -86,7 +87,7 @@ def _options() -> argparse.Namespace:
     inputs = parser.add_mutually_exclusive_group()
     inputs.add_argument("--size", choices=["small", "large"], help="only the inputs of this size (default: both)")
     inputs.add_argument("--data", nargs="+", metavar="NAME", help="other inputs: datasets, or such as synthetic-3m")
-    for peer in ("cornac", "recbole"):
+    for peer in ("cornac", "recbole", "rectools"):
         parser.add_argument(f"--{peer}", type=_python, metavar="PYTHON", help=f"the Python that has {peer} installed")
     parser.add_argument(
         "--chart", type=Path, metavar="IMAGE", help="draw the latest figures; times only named features"

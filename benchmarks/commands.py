@@ -1,12 +1,16 @@
-"""Whole processes: importing, compiling, the command line and a notebook."""
+"""Whole processes: importing, compiling and the command line."""
 
-import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 
-from benchmarks.inputs import export
-from benchmarks.results import ROOT, Measure
-from benchmarks.timing import python_costs
+import numpy as np
+from implicit.cpu.als import AlternatingLeastSquares
+from scipy.sparse import csr_matrix
+
+from benchmarks.inputs import export, load
+from benchmarks.results import Measure
+from benchmarks.timing import in_new_process, python_costs
 
 _PPNW = "-m", "ppnw_lib.discovery.cli.main"
 
@@ -27,19 +31,21 @@ def startup(name: str) -> Iterator[Measure]:
 
 
 def command(name: str) -> Iterator[Measure]:
+    """The peer is given the matrix, and writes no file."""
+    peers: dict[str, float | None] = {"implicit's ALS": in_new_process(_als_seconds, name)}
     with export(name) as path:
-        for work, option in (("ppnw recommend", "--save-model"), ("ppnw recommend with a saved model", "--model")):
-            arguments = "recommend", path, "--output", "lists.csv", option, "model.npz"
-            seconds, peak = python_costs(*_PPNW, *arguments, folder=path.parent)
-            yield Measure(work, seconds, note=f"{peak:.2f} GB at most")
+        for work, options in (
+            ("ppnw recommend", ["--save-model", "model.npz"]),
+            ("ppnw recommend with a saved model", ["--model", "model.npz"]),
+        ):
+            seconds, peak = python_costs(*_PPNW, "recommend", path, "-o", "lists.csv", *options, folder=path.parent)
+            yield Measure(work, seconds, peers=peers, note=f"{peak:.2f} GB at most")
 
 
-def notebook(name: str) -> Iterator[Measure]:
-    """Notebook 11 through the runner, in a copy of the notebooks so that no report of the checkout's is replaced."""
-    with export(name) as path:
-        shutil.copytree(ROOT / "notebooks", path.parent / "notebooks")
-        shutil.copy(ROOT / "run_all.sh", path.parent)
-        seconds, peak = python_costs(
-            "-m", "ppnw_lib.experiments.runner.main", "--data", path, "--jobs", "1", folder=path.parent
-        )
-    yield Measure("Notebook 11, with its HTML report", seconds, note=f"{peak:.2f} GB at most")
+def _als_seconds(name: str) -> float:
+    """One fit at 64 factors, and everyone's top 10."""
+    seen = csr_matrix(load(name).seen)
+    model, started = AlternatingLeastSquares(factors=64, num_threads=1), time.process_time()
+    model.fit(seen, show_progress=False)
+    model.recommend(np.arange(seen.shape[0]), seen)
+    return time.process_time() - started

@@ -15,7 +15,7 @@ from pyarrow import csv
 import ppnw_lib as ppnw
 from benchmarks.timing import in_new_process
 
-_SYNTHETIC = re.compile(r"synthetic-([1-9]\d*)([km])")
+_SYNTHETIC = re.compile(r"(synthetic|catalogue)-([1-9]\d*)([km])")
 
 
 @cache
@@ -45,16 +45,16 @@ def _frame(name: str) -> pd.DataFrame:
     size = _SYNTHETIC.fullmatch(name)
     if size is None:
         return ppnw.load_dataset(name).to_frame()
-    return _synthetic(int(size[1]) * {"k": 1000, "m": 1_000_000}[size[2]])
+    return _synthetic(int(size[2]) * {"k": 1000, "m": 1_000_000}[size[3]], 100 if size[1] == "synthetic" else 3)
 
 
-def _synthetic(n_rows: int) -> pd.DataFrame:
-    """Distinct pairs in no order, with a user for every 50 and an item for every 100.
+def _synthetic(n_rows: int, rows_an_item: int) -> pd.DataFrame:
+    """Distinct pairs in no order, with a user for every 50 and an item for every ``rows_an_item``.
 
-    Activity and popularity are skewed, and half of a user's draws come from the 500 items of their club.
+    Activity and popularity are skewed, and half of a user's draws come from the items of their club.
     """
     rng = np.random.default_rng(0)
-    n_users, n_items, n_clubs, drawn = n_rows // 50, n_rows // 100, -(-n_rows // 50_000), int(1.5 * n_rows)
+    n_users, n_items, n_clubs, drawn = n_rows // 50, n_rows // rows_an_item, -(-n_rows // 50_000), int(1.5 * n_rows)
     activity = rng.lognormal(0, 1, n_users)
     users = rng.choice(n_users, drawn, p=activity / activity.sum())
     items = (n_items * rng.random(drawn) ** 3).astype(int)
