@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.data.present import last_moment
 from ppnw_lib.ranking import EMPTY, listed_in
 from ppnw_lib.weights import HEAD_SHARE, Novelty
 
@@ -77,7 +78,7 @@ def best_sellers(data: Interactions, window: np.timedelta64 | None = None) -> np
     marked = top_fifth(np.bincount(data.item_idx[data.positive], minlength=data.n_items))
     if window is None or data.timestamp is None:
         return marked
-    is_recent = data.positive & (data.timestamp > data.timestamp.max() - window)
+    is_recent = data.positive & (data.timestamp > last_moment(data) - window)
     return marked | top_fifth(np.bincount(data.item_idx[is_recent], minlength=data.n_items))
 
 

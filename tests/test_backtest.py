@@ -59,7 +59,7 @@ def test_a_period_trains_only_on_earlier_rows_and_never_splits_a_basket(rows, is
     if is_dated:
         frame["timestamp"] = START + pd.to_timedelta(frame["timestamp"], "D")
     periods = Periods.for_validation(ppnw.Interactions.from_frame(frame), None, False, 0)
-    for split in filter(None, map(periods.split, range(periods.count))):
+    for split in filter(None, map(periods.split, periods.chosen)):
         before, after = split.train.to_frame(), split.test.to_frame()
         assert not pairs_of(before) & pairs_of(after)
         latest = before.groupby("user_id")["timestamp"].max()
@@ -67,8 +67,10 @@ def test_a_period_trains_only_on_earlier_rows_and_never_splits_a_basket(rows, is
 
 
 def test_a_backtest_by_hand():
-    # User 1 buys a again, then b and a new item. User 2 buys c. User 9 is new.
-    data = log_of("1 a 0, 2 a 1, 3 a 2, 2 b 3, 3 b 4, 3 c 5, 4 d 5, 4 e 5, 1 a 7, 1 b 8, 1 new 8, 2 c 9, 9 a 13")
+    # User 1 buys a again, then b and a new item. User 2 buys c. Users 7 to 9 are new.
+    data = log_of(
+        "1 a 0, 2 a 1, 3 a 2, 2 b 3, 3 b 4, 3 c 5, 4 d 5, 4 e 5, 1 a 7, 1 b 8, 1 new 8, 2 c 9, 7 a 13, 8 a 13, 9 a 13"
+    )
     models = {"best-sellers": ppnw.Trending(window="all")}
     row = ppnw.backtest(models, data, horizon="7d", windows=1, k=2).loc["best-sellers"]
     second = 1 / np.log2(3)

@@ -286,3 +286,30 @@ def test_degenerate_data_gives_lists(histories, times):
 def test_data_with_nothing_to_recommend_is_refused(histories):
     with pytest.raises(ppnw.DataError, match="already has every"):
         fitted(frame_of(histories))
+
+
+def test_a_log_too_short_for_the_horizon_is_still_validated_by_the_calendar():
+    assert "of 7 days, since the log is too short for 28 days" in fitted(shop(weeks=7), horizon="4w").summary()
+    assert ppnw.Trending(horizon="7d").fit(ppnw.Interactions.from_frame(shop(weeks=4))).window_ != "all"
+
+
+def test_a_quiet_spell_is_passed_over():
+    log = shop()
+    log.loc[log["timestamp"] >= START + pd.Timedelta(weeks=9), "timestamp"] += pd.Timedelta(weeks=15)
+    model = fitted(log)
+    assert model.validation_["periods"] >= 5
+    assert model.confirmation_ is not None
+
+
+def test_one_late_row_moves_neither_the_best_sellers_nor_the_fallback(dated):
+    log = shop()
+    late = log.head(1).assign(item_id="rare", timestamp=log["timestamp"].max() + pd.Timedelta(days=10))
+    model = dated.updated(ppnw.Interactions.from_frame(late))
+    assert "rare" not in set(model.recommend(["new"], fallback=True)["item_id"])
+    assert model.model_.signals_.is_best_seller_.sum() == dated.model_.signals_.is_best_seller_.sum()
+
+
+def test_one_user_proves_nothing():
+    model = fitted(shop().assign(user_id="a"), allow_seen=True)
+    assert "more accurate" not in model.summary()
+    assert model.confirmation_ is None

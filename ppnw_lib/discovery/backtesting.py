@@ -9,6 +9,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from ppnw_lib.data.interactions import Interactions, require_interactions
+from ppnw_lib.data.present import last_moment
 from ppnw_lib.discovery.baselines.trending import Trending
 from ppnw_lib.discovery.comparison import BEST_SELLERS, MOST_ACCURATE, accuracy_loss, compare, measure
 from ppnw_lib.discovery.novel import NovelRecommender
@@ -18,7 +19,6 @@ from ppnw_lib.discovery.periods import (
     default_horizon,
     duration,
     in_words,
-    last_moment,
     require_dates,
 )
 from ppnw_lib.errors import DataError

@@ -65,8 +65,9 @@ class Check:
             points.append(frontier_row(dial, self.at(dial), most_accurate))
             if points[-1]["accuracy_loss"] > max(_FURTHEST_LOSS, 2 * budget):
                 break
-        dial = dial_for(pd.DataFrame(points), budget, self.objective)
-        points.append(frontier_row(dial, self.at(dial), most_accurate))
+        for _ in range(2):  # The second interpolation starts from the first one's point.
+            dial = dial_for(pd.DataFrame(points).sort_values("dial", ignore_index=True), budget, self.objective)
+            points.append(frontier_row(dial, self.at(dial), most_accurate))
         table = pd.DataFrame(points).drop_duplicates("dial").sort_values("dial", ignore_index=True)
         return table.assign(chosen=table["dial"] == dial)
 

@@ -42,6 +42,7 @@ def ratio_of_sums(name: str, numerators: pd.Series, denominators: np.ndarray) ->
     total = denominators.sum() or 1
     ratio = numerators.sum() / total
     by_user = (numerators - ratio * denominators).groupby(level=0, sort=False).sum().to_numpy()
-    freedom = max(len(by_user) - 1, 1)
-    margin = stdtrit(freedom, 0.975) * np.sqrt(len(by_user) / freedom * (by_user**2).sum()) / total
+    margin, freedom = np.inf, len(by_user) - 1
+    if freedom:
+        margin = stdtrit(freedom, 0.975) * np.sqrt(len(by_user) / freedom * (by_user**2).sum()) / total
     return {name: float(ratio), f"{name}_low": float(ratio - margin), f"{name}_high": float(ratio + margin)}

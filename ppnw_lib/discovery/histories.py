@@ -104,6 +104,7 @@ class Histories:
         # The supplied rows may or may not repeat the known ones, so the larger tally is the one that is certain.
         for name in ("first_age", "count", "recent", "amount"):
             np.maximum.at(entries[name], first[pair], entries[name].copy())
+        np.minimum.at(entries["age"], first[pair], entries["age"].copy())
         entries = entries[np.sort(first)]
         entries = entries[liked[entries["user"], entries["item"]] > 0] if len(entries) else entries
         return Histories(entries[np.lexsort([entries["age"], entries["user"]])], self.shape)

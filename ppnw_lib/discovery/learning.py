@@ -21,6 +21,7 @@ from ppnw_lib.discovery.trials import Trial
 
 #: With fewer held-out interactions than this on the shortlists, a ranker's probabilities are mostly noise.
 FEWEST_HITS = 200
+_FEWEST_LISTS = 10
 
 
 class Findings(NamedTuple):
@@ -46,6 +47,7 @@ def learn(trials: list[Trial], budget: float, objective: Objective, seed: int) -
     latest = int(np.searchsorted(lists, lists[-1] / 4))
     earlier = trials[latest:]
     can_tell = hits >= FEWEST_HITS and FEWEST_HITS / 2 <= sum(trial.hits for trial in earlier) < hits
+    can_tell = can_tell and lists[latest] >= _FEWEST_LISTS
     if can_tell:
         ranker = Ranker(seed=seed).fit(_with_hits(earlier)).sharpen(_with_hits(trials[:latest], 3000))
         check = Check(trials[:latest], ranker, best_window(one.windows for one in earlier), objective)

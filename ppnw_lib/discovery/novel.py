@@ -100,8 +100,9 @@ class NovelRecommender(Recommender, WithAttributes):
         """The fitted recommender at another budget, as far as ``frontier_`` reaches. Nothing is retrained."""
         self._check_fitted()
         budget = checked("max_accuracy_loss", max_accuracy_loss, _Budget)
-        dial = dial_for(self.frontier_, budget, self.objective)
-        return self.model_.with_dial(dial) if hasattr(self.model_, "with_dial") else self.model_
+        if budget == self.max_accuracy_loss or len(self.frontier_) == 1:
+            return self.model_
+        return self.model_.with_dial(dial_for(self.frontier_, budget, self.objective))
 
     def updated(self, newer: Interactions, attributes: pd.DataFrame | None = None) -> Self:
         """A copy with trends, histories and new items brought up to date. The ranker and the dial stay as trained.
@@ -134,7 +135,7 @@ class NovelRecommender(Recommender, WithAttributes):
         self._require_known_items(train)
         periods = Periods.for_validation(train, self.horizon, self.allow_seen, self.seed)
         signals = self._signals(train, periods.clock)
-        with tqdm(total=periods.count + 2, unit="step", leave=False, disable=not self.progress, delay=1) as bar:
+        with tqdm(total=len(periods.chosen) + 2, unit="step", leave=False, disable=not self.progress, delay=1) as bar:
             found = learn(self._replay(periods, signals, bar), self.max_accuracy_loss, self.objective, self.seed)
             bar.update()
             self.model_: Any = Selection(
@@ -187,7 +188,7 @@ class NovelRecommender(Recommender, WithAttributes):
             bar.update()
             return trial
 
-        return list(filter(None, in_threads(replay, range(periods.count), one_by_one=not signals.is_thread_safe())))
+        return list(filter(None, in_threads(replay, periods.chosen, one_by_one=not signals.is_thread_safe())))
 
     @classmethod
     def _restore(cls, settings: dict[str, Any], learned: dict[str, Any], version: int) -> Self:

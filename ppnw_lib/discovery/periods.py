@@ -1,6 +1,7 @@
 """Cutting a log into a past and what followed it, the way that lists will be used."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Literal
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.data.present import last_moment
 from ppnw_lib.data.splits import Split, has_times, rows_of
 from ppnw_lib.data.wording import counted, option
 from ppnw_lib.errors import DataError
@@ -22,6 +24,8 @@ _HORIZONS = [_HOUR, 6 * _HOUR, *(days * _DAY for days in (1, 2, 7, 14, 28, 56, 9
 WANTED_LISTS = 24_000
 _FEWEST_WINDOWS, _MOST_WINDOWS, _MOST_ROUNDS = 3, 12, 3
 _ENOUGH_LISTS = 500
+# The share of events, the earliest, that no window reaches into.
+_ALWAYS_TRAINING = 0.35
 
 
 class Clock(Settings):
@@ -52,29 +56,34 @@ class Periods:
 
     data: Interactions
     clock: Clock
-    #: Each event's period. It is ``count`` for those before them all, and negative for those after.
+    #: Each event's period, counting back from 0. It is negative for events after them all.
     number: np.ndarray
-    count: int
+    #: The periods to use.
+    chosen: Sequence[int]
     allow_seen: bool
-    #: On a calendar, the moment at which each period begins.
-    cutoffs: np.ndarray | None = None
 
     @classmethod
     def for_validation(cls, data: Interactions, horizon: Duration | None, allow_seen: bool, seed: int) -> "Periods":
-        """Calendar windows, widened until enough users return; or else each user's latest or random rows."""
+        """Calendar windows of the nearest length that holds enough lists, or else each user's latest or random rows."""
         if horizon is not None:
             require_dates(data, option("horizon"))
         wanted = min(_ENOUGH_LISTS, int(np.count_nonzero(np.diff(data.positives.indptr) > 1)) / 2)
-        for length in _horizons(data, horizon) if has_dates(data) else []:
-            count = min(_MOST_WINDOWS, int(_span(data) / length / 2))
-            if count < _FEWEST_WINDOWS:
-                break
-            periods = cls.by_calendar(data, length, count, allow_seen)
-            lists = periods.lists().cumsum()
-            if lists[-1] >= max(wanted, 1):
-                count = max(_FEWEST_WINDOWS, min(count, int(np.searchsorted(lists, WANTED_LISTS / 2)) + 1))
-                return cls.by_calendar(data, length, count, allow_seen)
+        for length in horizons(data, horizon) if has_dates(data) else []:
+            periods, lists = cls.latest_windows(data, length, allow_seen)
+            if len(periods.chosen) >= _FEWEST_WINDOWS and lists >= wanted:
+                return periods
         return cls.by_user(data, allow_seen, seed)
+
+    @classmethod
+    def latest_windows(cls, data: Interactions, length: np.timedelta64, allow_seen: bool) -> tuple["Periods", int]:
+        """The latest windows in which users return, and how many lists they hold. Quiet spells are passed over."""
+        times = np.asarray(data.events.timestamp)
+        reach = int((last_moment(data) - times[int(_ALWAYS_TRAINING * len(times))]) / length)
+        periods = cls.by_calendar(data, length, min(max(reach, 1), 1000), allow_seen)
+        lists = periods.lists()
+        chosen = np.flatnonzero(lists)[:_MOST_WINDOWS]
+        chosen = chosen[: max(_FEWEST_WINDOWS, int(np.searchsorted(lists[chosen].cumsum(), WANTED_LISTS / 2)) + 1)]
+        return replace(periods, chosen=chosen.tolist()), int(lists[chosen].sum())
 
     @classmethod
     def by_calendar(
@@ -82,13 +91,12 @@ class Periods:
     ) -> "Periods":
         """Adjacent windows up to ``end``. By default that is the end of the log's last day, or hour if shorter."""
         if end is None:
-            unit = "datetime64[D]" if length >= _DAY else "datetime64[h]"
-            end = last_moment(data).astype(unit) + 1
+            end = last_moment(data).astype("datetime64[D]" if length >= _DAY else "datetime64[h]") + 1
         bounds = end - length * np.arange(count, -1, -1)
         times = np.asarray(data.events.timestamp)
         sizes = np.diff([0, *np.searchsorted(times, bounds.astype(times.dtype)), len(times)])
         clock = Clock(kind="calendar", horizon=float(length / np.timedelta64(1, "s")))
-        return cls(data, clock, np.repeat(np.arange(count, -2, -1), sizes), count, allow_seen, bounds[-2::-1])
+        return cls(data, clock, np.repeat(np.arange(count, -2, -1, dtype=np.int32), sizes), range(count), allow_seen)
 
     @classmethod
     def by_user(cls, data: Interactions, allow_seen: bool, seed: int) -> "Periods":
@@ -110,18 +118,17 @@ class Periods:
         count = int(np.clip(-(-2 * WANTED_LISTS // users), 2, _MOST_ROUNDS))
         given = np.clip(length // 20, 1, max(1, WANTED_LISTS // (count * users)))
         number = np.where(from_end < length // 2, np.minimum(from_end // given, count), count)
-        return cls(data, Clock(kind="order" if has_times(data) else "none"), number, count, allow_seen)
+        return cls(data, Clock(kind="order" if has_times(data) else "none"), number, range(count), allow_seen)
 
     def lists(self) -> np.ndarray:
         """For each period, how many users take something in it and had taken something before."""
         events = self.data.events
         users, number = events.user_idx[events.positive], self.number[events.positive]
-        earliest = np.full(self.data.n_users, -1)
+        earliest = np.full(self.data.n_users, -1, number.dtype)
         np.maximum.at(earliest, users, number)
         returning = (number >= 0) & (number < earliest[users])
-        is_active = np.zeros((self.count, self.data.n_users), bool)
-        is_active[number[returning], users[returning]] = True
-        return is_active.sum(1)
+        active = pd.unique(number[returning].astype(np.int64) * self.data.n_users + users[returning])
+        return np.bincount(active // self.data.n_users, minlength=len(self.chosen))
 
     def split(self, period: int) -> Split | None:
         """The log as it stood before a period, and what its users took in it. None if they took nothing."""
@@ -172,13 +179,6 @@ def require_dates(data: Interactions, what: str) -> None:
         raise DataError(f"{what} needs dates that differ, and this data has none. Name them by {option('timestamp')}.")
 
 
-def last_moment(data: Interactions) -> np.datetime64:
-    """When the log ends. A few rows dated long after all the others are typing errors, and do not count."""
-    times = np.asarray(data.events.timestamp)
-    latest = times[int(0.99 * (len(times) - 1))] + max(_span(data) / 4, 7 * _DAY)
-    return times[np.searchsorted(times, latest.astype(times.dtype), "right") - 1]
-
-
 def _span(data: Interactions) -> np.timedelta64:
     """The time that all but the earliest and latest 1% of events lie in."""
     times = np.asarray(data.events.timestamp)
@@ -187,12 +187,21 @@ def _span(data: Interactions) -> np.timedelta64:
 
 def default_horizon(data: Interactions) -> np.timedelta64:
     """A week, or less if the log is shorter than eight."""
-    return max((length for length in _HORIZONS if length <= min(7 * _DAY, _span(data) / 8)), default=_HOUR)
+    shortest, *others = _lengths(data)
+    return max((length for length in others if length <= min(7 * _DAY, _span(data) / 8)), default=shortest)
 
 
-def _horizons(data: Interactions, horizon: Duration | None) -> list[np.timedelta64]:
+def horizons(data: Interactions, horizon: Duration | None) -> list[np.timedelta64]:
+    """The lengths of window to try: the one asked for, then longer ones, then shorter ones."""
     first = default_horizon(data) if horizon is None else duration("horizon", horizon)
-    return [first, *(length for length in _HORIZONS if length > first)]
+    lengths = _lengths(data)
+    return [first, *(one for one in lengths if one > first), *(one for one in lengths[::-1] if one < first)]
+
+
+def _lengths(data: Interactions) -> list[np.timedelta64]:
+    """Hours are too short for a log that has only dates."""
+    latest = np.asarray(data.events.timestamp)[-1000:]
+    return _HORIZONS[2:] if (latest == latest.astype("datetime64[D]")).all() else _HORIZONS
 
 
 def _seconds(times: np.ndarray | np.datetime64) -> np.ndarray:

@@ -87,7 +87,7 @@ class Selection(Recommender):
         lists = self._lists(block.users, histories, min(k, shape[1]), filters, block.history is None)[0]
         users, places = np.nonzero(lists != EMPTY)
         by_place = csr_array((k - places, (users, lists[users, places])), shape=shape, dtype=np.float32)
-        return np.take_along_axis(by_place.toarray(), items, 1)
+        return by_place[np.repeat(np.arange(len(items)), items.shape[1]), items.ravel()].reshape(items.shape)
 
     def _rank(self, user_idx: np.ndarray, k: int, filters: Filters) -> Lists:
         return Lists(user_idx, *self._lists(user_idx, self.signals_.histories.of_users(user_idx), k, filters)[:2])
@@ -113,7 +113,7 @@ class Selection(Recommender):
 
         def fill(piece: tuple[np.ndarray, bool]) -> None:
             users, is_trained = piece
-            asked = user_idx[users], histories.of_users(users), rows_of(filters, users)
+            asked = user_idx[users], histories.of_users(users), _filters_of(filters, users)
             for rows, block, features in self.signals_.candidates(*asked, as_trained=is_trained):
                 assert self.ranker is not None
                 chance = probabilities(self.ranker, features, block.eligible)
@@ -142,7 +142,7 @@ class Selection(Recommender):
         users, k = np.flatnonzero(items[:, -1] == EMPTY), items.shape[1]
         if len(users) == 0:
             return
-        filters, (rows, places) = rows_of(filters, users), np.nonzero(items[users] != EMPTY)
+        filters, (rows, places) = _filters_of(filters, users), np.nonzero(items[users] != EMPTY)
         hidden = filters.hidden + pair_matrix(rows, items[users[rows], places], filters.hidden.shape)
         _, others, sales = self.trending_._rank(user_idx[users], k, filters._replace(hidden=hidden))
         listed = np.bincount(rows, minlength=len(users))[:, None]
@@ -152,6 +152,6 @@ class Selection(Recommender):
             values[users] = np.where(shifted < 0, values[users], np.take_along_axis(more, np.maximum(shifted, 0), 1))
 
 
-def rows_of(filters: Filters, users: np.ndarray) -> Filters:
+def _filters_of(filters: Filters, users: np.ndarray) -> Filters:
     hidden, candidates, held_out = (None if pairs is None else pairs[users] for pairs in filters[:3])
     return Filters(hidden, candidates, held_out, filters.allowed)

@@ -140,7 +140,7 @@ class Signals(WithAttributes):
     def _sources(self, allowed: np.ndarray | None) -> csr_array:
         """The links, the identity and a row of the items most in demand. That for the last ``allowed`` is kept."""
         last_allowed, sources = vars(self).get("_last_sources", (None, None))
-        if sources is None or allowed is not last_allowed:
+        if sources is None or not np.array_equal(np.asarray(allowed), np.asarray(last_allowed)):
             demand = self.demand_ if allowed is None else self.demand_ * allowed
             leading = top_product(csr_array([[np.float32(1)]]), csr_array(demand[None]), 2 * self.shortlist)
             parts = [self._links, eye_array(len(demand)), leading / max(leading.sum(), 1e-30)]

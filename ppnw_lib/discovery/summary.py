@@ -36,7 +36,7 @@ def summarise(
     elif confirmation is None:
         lines.append(
             f"Cannot tell what a budget would buy: that takes {FEWEST_HITS} held-out interactions among the users' "
-            f"candidates, half of them in the earlier periods, and this data gives {validation['hits']}. "
+            f"candidates, spread over several periods and users, and this data gives {validation['hits']}. "
             "The lists are the most accurate ones."
         )
     else:
@@ -66,7 +66,9 @@ def _method(validation: Mapping[str, Any], horizon: Duration | None) -> list[str
     if validation["kind"] == "calendar":
         periods = f"{counted(validation['periods'], 'calendar window')} of {in_words(validation['horizon'])}"
         if horizon is not None and duration("horizon", horizon) != validation["horizon"]:
-            periods += f", since too few users return within {in_words(duration('horizon', horizon))}"
+            asked = duration("horizon", horizon)
+            cause = "too few users return within" if asked < validation["horizon"] else "the log is too short for"
+            periods += f", since {cause} {in_words(asked)}"
     elif validation["kind"] == "order":
         periods = "each user's latest rows, for want of calendar windows in which enough users return"
     else:

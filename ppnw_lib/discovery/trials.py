@@ -9,7 +9,7 @@ from ppnw_lib.data.splits import Split
 from ppnw_lib.discovery.baselines.trending import Trending, try_windows
 from ppnw_lib.discovery.ranker import Examples
 from ppnw_lib.discovery.selection import Objective, rewards
-from ppnw_lib.discovery.signals import Signals
+from ppnw_lib.discovery.signals import Signals, dominant_users
 from ppnw_lib.evaluation import Protocol
 from ppnw_lib.metrics import discounts
 from ppnw_lib.ranking import EMPTY, Block, Filters, listed_in
@@ -29,8 +29,12 @@ class Trial:
     def of(cls, split: Split, signals: Signals, objective: Objective, k: int, most_users: int) -> "Trial | None":
         """None if no user has a shortlist."""
         signals = signals.but().fit(split.train)
+        dominant = split.train.users.values[dominant_users(split.train)]
+        test = split.test.take(~np.isin(split.test.user_idx, split.test.users.find(dominant)))
+        if len(test) == 0:
+            return None
         protocol = Protocol(
-            Split(signals.crowd, split.test),
+            Split(signals.crowd, test),
             k=k,
             max_users=most_users,
             seed=signals.seed,

@@ -8,14 +8,15 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.data.present import last_moment
 from ppnw_lib.discovery.baselines.baseline import Baseline
-from ppnw_lib.discovery.periods import Duration, Periods, as_setting, duration, has_dates, last_moment, require_dates
+from ppnw_lib.discovery.periods import Duration, Periods, as_setting, duration, has_dates, horizons, require_dates
 from ppnw_lib.evaluation import Protocol
 from ppnw_lib.metrics import per_user
 from ppnw_lib.ranking import Filters, Lists, Request, blocks, top_lists
 
-# The look-backs to choose from, in horizons.
-_LOOK_BACKS = (1 / 14, 1 / 7, 2 / 7, 4 / 7, 1, 2, 4, 8, 16)
+# The look-backs to choose from, in horizons. Of equally good ones the first is taken.
+_LOOK_BACKS = (16, 8, 4, 2, 1, 4 / 7, 2 / 7, 1 / 7, 1 / 14)
 _USERS_A_WINDOW = 2000
 
 
@@ -53,12 +54,12 @@ class Trending(Baseline):
     def _best_window(self, train: Interactions) -> str:
         if not has_dates(train):
             return "all"
-        periods = Periods.for_validation(train, self.horizon, self.allow_seen, seed=0)
-        if periods.clock.window is None:
-            return "all"
-        splits = filter(None, map(periods.split, range(periods.count)))
-        protocols = (Protocol(split, max_users=_USERS_A_WINDOW, allow_seen=self.allow_seen) for split in splits)
-        return best_window(try_windows(protocol, periods.clock.window) for protocol in protocols)
+        for length in horizons(train, self.horizon):
+            periods, _ = Periods.latest_windows(train, length, self.allow_seen)
+            if splits := list(filter(None, map(periods.split, periods.chosen))):
+                protocols = (Protocol(one, max_users=_USERS_A_WINDOW, allow_seen=self.allow_seen) for one in splits)
+                return best_window(try_windows(protocol, length) for protocol in protocols)
+        return "all"
 
     def score_histories(self, history: csr_array) -> np.ndarray:
         return np.tile(self.scores_, (history.shape[0], 1))

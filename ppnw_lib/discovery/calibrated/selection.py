@@ -61,13 +61,6 @@ class CalibratedSelection(Reranker):
         vars(twin).update(self.learned())
         return twin
 
-    def fit_calibrated(self, train: Interactions, calibration: Calibration) -> Self:
-        """Fit the models afresh, and take a calibration that was made for them beforehand."""
-        with self._fitting(train):
-            self.model_, *self.blend_ = (model.but().fit(train) for model in (self.model, *self.blend))
-            self.calibration_ = tuple(calibration)
-        return self
-
     def _fit(self, train: Interactions) -> None:
         split = calibration_split(train, self.k, self.seed)
         models = [fit_part(model, split.train) for model in (self.model, *self.blend)]
