@@ -24,31 +24,23 @@ from ppnw_lib.settings import LIBRARY_CLASSES, Settings
 FORMAT_VERSION = 2
 
 
-def write(value: Any, path: PathLike, *, given: Any = None) -> None:
-    """Store a value. Of a model and its parts, that is the settings and the attributes ending in ``_``.
-
-    ``given`` is an object to leave out, because whoever reads the file has it already.
-    """
-    packer = _Packer(given)
+def write(value: Any, path: PathLike) -> None:
+    """Store a value. Of a model and its parts, that is the settings and the attributes ending in ``_``."""
+    packer = _Packer()
     root = packer.pack(value)
     description = json.dumps({"format": FORMAT_VERSION, "root": root, "objects": packer.objects})
     with atomic_path(path) as scratch, scratch.open("wb") as file:
-        np.savez(
-            file,
-            allow_pickle=False,
-            description=np.frombuffer(description.encode(), np.uint8),
-            **packer.arrays,
-        )
+        np.savez(file, allow_pickle=False, description=np.frombuffer(description.encode(), np.uint8), **packer.arrays)
 
 
-def read(path: PathLike, *, given: Any = None) -> Any:
+def read(path: PathLike) -> Any:
     """The value that ``write`` stored, in this format or an earlier one."""
     with Path(path).open("rb") as file:
         try:
             archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
             description = json.loads(archive["description"].tobytes())
             if description["format"] <= FORMAT_VERSION:
-                return _unpack_all(description, archive, given)
+                return _unpack_all(description, archive)
         except ImportError:  # A missing extra is no fault of the file.
             raise
         except Exception as error:  # Damage can trip the zip, array or JSON reader in any number of ways.
@@ -62,11 +54,11 @@ def read(path: PathLike, *, given: Any = None) -> Any:
 class _Packer:
     """Turns values into JSON. An object is listed once, after its parts, however often it is referred to."""
 
-    def __init__(self, given: Any) -> None:
+    def __init__(self) -> None:
         self.arrays: dict[str, Any] = {}
         self.objects: list[dict[str, Any]] = []
         # The object is kept beside its number so that its id cannot be reused.
-        self._listed: dict[int, tuple[int | str, Any]] = {id(given): ("given", given)}
+        self._listed: dict[int, tuple[int, Any]] = {}
 
     def pack(self, value: Any) -> Any:
         if value is pd.NA or value is pd.NaT:
@@ -123,8 +115,8 @@ class _Packer:
         raise TypeError(f"Cannot save a value of type {type(value).__name__} in a model file.")
 
 
-def _unpack_all(description: dict[str, Any], archive: Any, given: Any) -> Any:
-    objects: dict[int | str, Any] = {"given": given}
+def _unpack_all(description: dict[str, Any], archive: Any) -> Any:
+    objects: list[Any] = []
 
     def unpack(value: Any) -> Any:
         if isinstance(value, list):
@@ -135,9 +127,9 @@ def _unpack_all(description: dict[str, Any], archive: Any, given: Any) -> Any:
     for entry in description["objects"]:
         if entry["kind"] == "public" and entry["parts"]["type"] in ppnw_lib.__all__:
             getattr(ppnw_lib, entry["parts"]["type"])
-    for number, entry in enumerate(description["objects"]):
+    for entry in description["objects"]:
         parts = {name: unpack(part) for name, part in entry["parts"].items()}
-        objects[number] = _build(entry["kind"], parts, archive, description["format"])
+        objects.append(_build(entry["kind"], parts, archive, description["format"]))
     return unpack(description["root"])
 
 

@@ -18,8 +18,7 @@ from ppnw_lib.experiments import cluster
 from ppnw_lib.experiments.cluster import ClusterError
 from ppnw_lib.experiments.folders import Folders
 from ppnw_lib.experiments.records import read_records
-from ppnw_lib.experiments.runner.errors import RunError
-from ppnw_lib.experiments.runner.plan import check_cluster
+from ppnw_lib.experiments.runner.plan import RunError, check_cluster
 from ppnw_lib.experiments.runs import Run
 from ppnw_lib.experiments.study import Study
 

@@ -15,9 +15,8 @@ from nbclient.exceptions import DeadKernelError
 
 from ppnw_lib.errors import DataError
 from ppnw_lib.experiments.folders import Folders
-from ppnw_lib.experiments.runner.errors import RunError
 from ppnw_lib.experiments.runner.kernel import kernel_options
-from ppnw_lib.experiments.runner.plan import parameters_digest
+from ppnw_lib.experiments.runner.plan import RunError, parameters_digest
 from ppnw_lib.files import atomic_path, write_text
 
 

@@ -14,10 +14,9 @@ from filelock import FileLock, Timeout
 from ppnw_lib.data.wording import for_command_line
 from ppnw_lib.experiments.folders import Folders
 from ppnw_lib.experiments.own_data import run_command
-from ppnw_lib.experiments.runner.errors import RunError
 from ppnw_lib.experiments.runner.execution import execute
 from ppnw_lib.experiments.runner.options import parse
-from ppnw_lib.experiments.runner.plan import check_cluster, check_data, edited_notebooks, plan_notebooks
+from ppnw_lib.experiments.runner.plan import RunError, check_cluster, check_data, edited_notebooks, plan_notebooks
 
 
 def main(arguments: list[str] | None = None) -> int:

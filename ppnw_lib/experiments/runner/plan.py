@@ -14,10 +14,13 @@ from ppnw_lib.errors import DataError
 from ppnw_lib.experiments.folders import Folders
 from ppnw_lib.experiments.inputs import load_inputs
 from ppnw_lib.experiments.library_code import digest, meaning
-from ppnw_lib.experiments.runner.errors import RunError
 
 #: Each notebook to run, with the parameters that differ from its own.
 Plan = dict[Path, dict[str, Any]]
+
+
+class RunError(Exception):
+    """The run cannot go on, for a reason that the message gives in full."""
 
 
 def plan_notebooks(folders: Folders, options: argparse.Namespace) -> Plan:

@@ -53,10 +53,8 @@ class Header:
         if options.header is not None:
             return cls(_likeness(options.header, options), max(map(_filled, rows), default=0), 0, list(options.header))
         guesses = [cls._at(place, rows, options) for place in range(min(len(rows), HEADER_ROWS))]
-        if not any(guess.width for guess in guesses):
-            return cls(0, 0, 0, [])
-        complete = (guess for guess in guesses if guess.likeness == 2)
-        return next(complete, max(guesses, key=lambda guess: (guess.likeness, guess.width)))
+        fullest = max(guesses, key=lambda guess: (guess.likeness, guess.width), default=cls(0, 0, 0, []))
+        return next((guess for guess in guesses if guess.likeness == 2), fullest)
 
     @classmethod
     def _at(cls, place: int, rows: Sequence[Row], options: Options) -> "Header":
