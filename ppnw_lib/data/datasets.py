@@ -67,7 +67,7 @@ def published_split(name: str) -> Split:
         raise DataError(f"{name!r} has no published split; {' and '.join(PUBLISHED_SPLITS)} do. Use leave_one_out.")
     data, test = PUBLISHED_SPLITS[name]()
     # Where Pinterest repeats a test pair among its training rows, the pair is held out and not trained on.
-    return Split.from_mask(data, rows_of(data, among=Interactions.from_frame(test)))
+    return Split.from_mask(data, rows_of(data, among=Interactions.from_clean(test)))
 
 
 def load_movies(name: str) -> pd.DataFrame:
@@ -82,14 +82,14 @@ def load_movies(name: str) -> pd.DataFrame:
 def _sample() -> Interactions:
     frame = pd.read_csv(SAMPLE_FOLDER / "ratings.csv.xz")
     frame["timestamp"] = pd.to_datetime(frame["timestamp"], unit="s")
-    return replace(Interactions.from_frame(frame), note="bundled sample")
+    return replace(Interactions.from_clean(frame), note="bundled sample")
 
 
 def _parse_citeulike(path: Path) -> Interactions:
     libraries = [line.split()[1:] for line in path.read_text().splitlines()]
     users = np.repeat(np.arange(len(libraries)), [len(library) for library in libraries])
     items = np.array([item for library in libraries for item in library], dtype=np.int64)
-    data = Interactions.from_frame(pd.DataFrame({"user_id": users, "item_id": items}))
+    data = Interactions.from_clean(pd.DataFrame({"user_id": users, "item_id": items}))
     return _verified(data, (5_551, 16_980, 204_986), "c2320172f4d651b3")
 
 
@@ -100,7 +100,7 @@ def _parse_ml_1m(path: Path) -> tuple[Interactions, np.ndarray]:
     times = frame.pop("timestamp")
     if times.any():  # Some copies have every timestamp set to 0.
         frame["timestamp"] = pd.to_datetime(times, unit="s")
-    data = _verified(Interactions.from_frame(frame), (6_040, 3_706, 1_000_209), "be04b65d136e3c6a")
+    data = _verified(Interactions.from_clean(frame), (6_040, 3_706, 1_000_209), "be04b65d136e3c6a")
     return data, frame["item_id"].unique()
 
 
@@ -118,7 +118,7 @@ def _ml_1m_with_test() -> tuple[Interactions, pd.DataFrame]:
     def parse(path: Path) -> pd.DataFrame:
         numbered = _ncf_pairs(path)
         test = pd.DataFrame({"user_id": numbered["user_id"] + 1, "item_id": item_ids[numbered["item_id"]]})
-        found = rows_of(data, among=Interactions.from_frame(test)).sum()
+        found = rows_of(data, among=Interactions.from_clean(test)).sum()
         expect("rows that match a rating in ratings.dat, in its original order", found, data.n_users)
         return test
 
@@ -137,7 +137,7 @@ def _pinterest_with_test() -> tuple[Interactions, pd.DataFrame]:
     test = PINTEREST_TEST.read(lambda path: parse(path, *{(size, size) for size in (n_users, _PINTEREST_FULL[0])}))
     test = test[test["user_id"].isin(train["user_id"])]
     note = "" if n_users == _PINTEREST_FULL[0] else f"subset: {n_users:,} of {_PINTEREST_FULL[0]:,} users"
-    return replace(Interactions.from_frame(pd.concat([train, test])), note=note), test
+    return replace(Interactions.from_clean(pd.concat([train, test])), note=note), test
 
 
 def _ncf_pairs(path: Path) -> pd.DataFrame:

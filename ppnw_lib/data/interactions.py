@@ -25,10 +25,13 @@ from ppnw_lib.data.events import (
 )
 from ppnw_lib.data.ids import Ids
 from ppnw_lib.data.liking import Kind
+from ppnw_lib.data.moments import MOMENT
 from ppnw_lib.data.oddities import oddities
 from ppnw_lib.data.updating import joined
 from ppnw_lib.data.wording import counted
 from ppnw_lib.errors import DataError
+
+_CLEAN_TYPES = {"rating": np.dtype(float), "timestamp": MOMENT}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,6 +88,14 @@ class Interactions:
         from ppnw_lib.data.reading import read_alike
 
         return read_alike(frame, self, **_standard_columns(frame))
+
+    @classmethod
+    def from_clean(cls, frame: pd.DataFrame) -> "Interactions":
+        """For the built-in datasets: ``from_frame`` without the readers, for columns that are typed and full."""
+        users, user_idx = Ids.encode(frame["user_id"], "user")
+        items, item_idx = Ids.encode(frame["item_id"], "item")
+        log = {name: frame[name].to_numpy(kind) for name, kind in _CLEAN_TYPES.items() if name in frame}
+        return cls.from_rows(users, items, user_idx, item_idx, log, min_rating=None, title_texts=None)
 
     @classmethod
     def from_rows(

@@ -32,7 +32,7 @@ TRIPADVISOR = Source(
 
 def yelp() -> Interactions:
     """The ratings, filtered until every user and business has five."""
-    data = Interactions.from_frame(_yelp_table("user_business", "user_id", "item_id", "rating"))
+    data = Interactions.from_clean(_yelp_table("user_business", "user_id", "item_id", "rating"))
     while len(kept := without_rare(data)) < len(data):
         data = kept
     return replace(data, note="stand-in: the Yelp network of Shi et al., not Challenge round 12")
@@ -49,7 +49,7 @@ def yelp_attributes() -> tuple[pd.DataFrame, ...]:
 
 def tripadvisor() -> Interactions:
     """The ratings, filtered once. Filtering until every user and hotel has five would leave none."""
-    data = without_rare(Interactions.from_frame(TRIPADVISOR.read(_parse_tripadvisor)))
+    data = without_rare(Interactions.from_clean(TRIPADVISOR.read(_parse_tripadvisor)))
     return replace(data, note="stand-in: the hotel ratings of Zheng et al., with rare users and hotels dropped once")
 
 

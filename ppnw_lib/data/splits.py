@@ -10,7 +10,7 @@ import pandas as pd
 from ppnw_lib._kernels.sampling import later_repeats
 from ppnw_lib.data.ids import UNKNOWN
 from ppnw_lib.data.interactions import Interactions, require_interactions
-from ppnw_lib.data.reading import as_moments
+from ppnw_lib.data.moments import as_moments
 from ppnw_lib.errors import DataError, first_few
 from ppnw_lib.settings import Bound, checked
 

@@ -7,9 +7,8 @@ from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.reading.options import Column, Decimal, Options
 from ppnw_lib.data.reading.rows import read_rows
 from ppnw_lib.data.reading.side_files import read_attributes, read_ids
-from ppnw_lib.data.reading.times import as_moments
 
-__all__ = ["as_moments", "read_alike", "read_attributes", "read_ids", "read_interactions", "read_newer"]
+__all__ = ["read_alike", "read_attributes", "read_ids", "read_interactions", "read_newer"]
 
 
 def read_interactions(

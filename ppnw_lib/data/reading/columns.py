@@ -7,11 +7,11 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
+from ppnw_lib.data.moments import as_moments
 from ppnw_lib.data.reading.formats.table import Table
 from ppnw_lib.data.reading.names import DATE, ID_ROLES, candidates, matching, name_key
 from ppnw_lib.data.reading.numbers import BLANKS, to_numbers
 from ppnw_lib.data.reading.options import Options
-from ppnw_lib.data.reading.times import as_moments
 from ppnw_lib.data.wording import option, without
 from ppnw_lib.errors import DataError, first_few
 

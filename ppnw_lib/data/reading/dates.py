@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ppnw_lib.data.moments import MOMENT
 from ppnw_lib.data.reading.numbers import BLANKS
 from ppnw_lib.data.wording import refuse_cells
 
-MOMENT = np.dtype("datetime64[us]")
 _YEAR_LAST = r"(?P<before>^|^.*\s)(?P<a>\d{1,2})[./-](?P<b>\d{1,2})[./-](?P<year>\d{4}|\d{2})(?P<after>$|[\s,T].*)"
 #: Dates without separators, such as 31012024 or 310124. 20240131 fits neither, since its month would be 19 or 20.
 _COMPACT = (r"([0-3]?\d)([0-3]\d)((?:19|20)\d\d)", r"(0?[1-9]|[12]\d|3[01])(0[1-9]|[12]\d|3[01])(\d\d)")
