@@ -85,7 +85,7 @@ class Request:
         """Convert user ids to indices, and join each user's supplied rows to their training rows."""
         if candidates is not None:
             _check_candidates(candidates)
-        history = _as_interactions(history, train)
+        history = None if history is None else _as_interactions(history, train)
         if users is None and candidates is not None:
             users = _encoded(candidates["user_id"])[0].values
         elif users is None and history is not None:
@@ -306,17 +306,16 @@ def _check_candidates(candidates: pd.DataFrame) -> None:
         )
 
 
-def _as_interactions(history: pd.DataFrame | Interactions | None, train: Interactions) -> Interactions | None:
+def _as_interactions(history: Any, train: Interactions) -> Interactions:
     """The history, with its likes decided as the training data's were."""
-    if isinstance(history, Interactions):
-        if train.min_rating is not None and history.min_rating is None and history.rating is not None:
-            liked = history.positive & (history.rating >= train.min_rating)
-            history = replace(history, positive=liked, min_rating=train.min_rating)
-    elif history is not None and _is_pairs(history):
-        history = train.read_alike(history) if len(history) else train.take(np.arange(0))
-    elif history is not None:
+    if hasattr(history, "__arrow_c_stream__"):  # A pandas, polars or Arrow table.
+        return train.read_alike(history) if len(history) else train.take(np.arange(0))
+    if not isinstance(history, Interactions):
         raise DataError("history must be Interactions, or a frame with the columns user_id and item_id.")
-    return history
+    if train.min_rating is None or history.min_rating is not None or history.rating is None:
+        return history
+    liked = history.positive & (history.rating >= train.min_rating)
+    return replace(history, positive=liked, min_rating=train.min_rating)
 
 
 def _identify(users: ArrayLike | None, trained: Ids) -> tuple[Ids, np.ndarray]:

@@ -5,6 +5,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from helpers import Fixed, frame_of, interactions_of
 from hypothesis import given
@@ -159,7 +160,7 @@ def test_a_method_that_orders_whole_lists_cannot_lend_its_scores(wrap, base):
         wrap(base)
 
 
-@pytest.mark.parametrize("as_given", [lambda frame: frame, ppnw.Interactions.from_frame], ids=["frame", "Interactions"])
+@pytest.mark.parametrize("as_given", [pd.DataFrame, pa.table, ppnw.Interactions.from_frame])
 def test_a_history_is_read_by_the_models_min_rating(as_given):
     rated = frame_of({1: "ab", 2: "ab", 3: "ab", 4: "cd", 5: "cd"}).assign(rating=5)
     model = ppnw.EASE(regularization=1).fit(ppnw.Interactions.from_frame(rated, min_rating=4))
