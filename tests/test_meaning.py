@@ -74,6 +74,22 @@ def test_like_finds_its_column_under_any_name(read):
     assert liked(read("user,item,liked\n1,a,ja\n1,b,nein\n", like="ja")) == "a"
 
 
+@pytest.mark.parametrize(
+    ("name", "kept", "undone"),
+    [("Financial Status", "paid", "voided"), ("order_type", "Sale", "Return"), ("what", "view", "dislike")],
+)
+def test_a_column_of_usual_kinds_is_found_under_any_name(read, write, name, kept, undone):
+    data = read(f"user,item,{name}\n" + f"1,a,{kept}\n" * 1000 + f"1,b,{undone}\n2,b,{kept}\n")
+    assert data.positive.tolist() == [True, False, True]
+    assert liked(read_newer(write(f"user,item,{name}\n2,a,{kept}\n"), data)) == "a"
+
+
+def test_a_usual_kind_is_no_event_if_none_is_negative_or_it_follows_the_user(read):
+    assert "Not used: 'medium'" in read("user,item,medium\n1,a,paid\n1,b,organic\n").summary()
+    rows = "".join(f"1,{item},paid\n2,{item},cancelled\n" for item in "abc")
+    assert read(f"user,item,subscription\n{rows}").positive.all()
+
+
 def test_a_cancelled_order_is_void_and_a_products_type_is_no_event(read):
     assert liked(read("user,item,status\n1,a,paid\n1,a,cancelled\n1,b,cancelled\n")) == "a"
     tickets = "".join(f"{user},a,Return\n{user},b,Single\n" for user in range(3))
@@ -165,7 +181,8 @@ def test_a_column_of_dates_is_used_or_pointed_out(read):
     births = read("user,item,born\n1,a,1990-01-02\n1,b,1990-01-02\n1,c,1990-01-02\n")
     epochs = read("user,item,t\n1,a,1706659200\n1,b,1707659200\n")
     serials = read("user,item,Datum\n1,a,45322\n1,b,45330\n")
-    for data, name in ((births, "born"), (epochs, "t"), (serials, "Datum")):
+    compact = read("user,item,t\n1,a,31012024\n1,b,01022024\n")
+    for data, name in ((births, "born"), (epochs, "t"), (serials, "Datum"), (compact, "t")):
         assert data.timestamp is None
         assert f"The dates in '{name}' were not used" in data.summary()
     assert read("user,item,version\n1,a,1.2.10\n1,b,10.11.12\n").timestamp is None
@@ -198,6 +215,11 @@ def test_compact_dates_are_ordered_as_dates(dates, options):
             ppnw.read_interactions(frame)
     times = ppnw.read_interactions(frame, **options).timestamp
     assert np.datetime_as_string(times, "D").tolist() == ["2024-01-31", "2024-02-01"]
+
+
+@pytest.mark.parametrize("months", [[202312, 202401], [201012, 201101]])
+def test_months_in_six_digits_give_an_order(read, months):
+    assert read("user,item,date\n1,a,{}\n1,b,{}\n".format(*months)).timestamp.tolist() == months
 
 
 def test_an_epoch_cutoff_splits_epoch_times():

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ppnw_lib.data.moments import as_moments
+from ppnw_lib.data.reading.dates import with_separators
 from ppnw_lib.data.reading.formats.table import Table
 from ppnw_lib.data.reading.names import DATE, ID_ROLES, candidates, matching, name_key
 from ppnw_lib.data.reading.numbers import BLANKS, to_numbers
@@ -102,7 +103,9 @@ def holds_dates(head: pd.Series) -> bool:
 
 
 def may_hold_dates(name: str, head: pd.Series) -> bool:
-    """Whether a column's numbers could be times of this century, as long ids could too."""
+    """Whether a column's numbers could be compact dates or times of this century, as long ids could too."""
+    if with_separators(head) is not head:
+        return True
     numbers = to_numbers(head, ".")
     if np.isinf(numbers).any() or not ((numbers > 10**7).any() or re.search("dat|day|dt", name_key(name))):
         return False

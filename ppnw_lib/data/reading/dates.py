@@ -14,6 +14,8 @@ from ppnw_lib.data.wording import refuse_cells
 _YEAR_LAST = r"(?P<before>^|^.*\s)(?P<a>\d{1,2})[./-](?P<b>\d{1,2})[./-](?P<year>\d{4}|\d{2})(?P<after>$|[\s,T].*)"
 #: Dates without separators, such as 31012024 or 310124. 20240131 fits neither, since its month would be 19 or 20.
 _COMPACT = (r"([0-3]?\d)([0-3]\d)((?:19|20)\d\d)", r"(0?[1-9]|[12]\d|3[01])(0[1-9]|[12]\d|3[01])(\d\d)")
+#: A spreadsheet's day number, or a month such as 202401. Both are in the right order as numbers.
+_DAY_OR_MONTH = r"\d{5}|(?:19|20)\d\d(?:0[1-9]|1[0-2])"
 #: 10.11.12 after a date is a time of day, and would otherwise pass for the date.
 _DOTTED_CLOCK = r"((?:\d{4}|\d[./-]\d{1,2}[./-]\d\d).*[ T]\d{1,2})\.(\d\d)\.(\d\d)\b"
 _HAS_YEAR = r"\d{4}|\d[ /-][A-Za-z]{3,9}[ /-]\d\d"
@@ -57,8 +59,7 @@ def with_separators(column: pd.Series) -> pd.Series:
             if not (is_date | text.isna() | text.str.lower().isin(BLANKS) | text.str.fullmatch("0+")).all():
                 break
         else:
-            # Five digits alone are a spreadsheet's day numbers.
-            if (text[is_date].str.len() > 5).any():
+            if not text[is_date].str.fullmatch(_DAY_OR_MONTH).all():
                 return text.where(is_date).str.replace(f"^{form}$", r"\1-\2-\3", regex=True)
     return column
 

@@ -9,7 +9,7 @@ import pandas as pd
 from ppnw_lib.data.liking import Kind, is_flag
 from ppnw_lib.data.reading.columns import Columns, listed
 from ppnw_lib.data.reading.formats.table import Table
-from ppnw_lib.data.reading.names import ACTION, KIND, MAYBE_KIND, matching, name_key
+from ppnw_lib.data.reading.names import ACTION, ID_ROLES, KIND, MAYBE_KIND, matching, name_key
 from ppnw_lib.data.reading.numbers import to_numbers
 from ppnw_lib.data.reading.options import Options
 from ppnw_lib.data.wording import option
@@ -17,24 +17,31 @@ from ppnw_lib.errors import DataError
 
 #: The words that tell a kind, of which the first to fit holds. Any other kind is a like.
 _WORDS = {
-    Kind.REJECTION: r"(?<!partially )(?<!not )\b(dislike|return|refund|cancell?|reject|hide|down ?vote)(e?d|s|ation)?\b"
-    r"|thumbs? ?down|not ?interested",
+    Kind.REJECTION: r"(?<!partially )(?<!not )\b(dislike|return|refund|cancell?|void|reject|hide|down ?vote)"
+    r"(e?d|s|ation)?\b|thumbs? ?down|not ?interested",
     Kind.REMOVAL: r"remov|delet|\bun ?(like|follow|save|fav|subscribe|bookmark|star|pin)",
     Kind.SEEN: r"\b(impress|skip|shown|dismiss|ignore)",
     Kind.PURCHASE: r"purchas|\b(buy|bought|order|sale|transaction)",
 }
 _READ_AS = {Kind.SEEN: "seen only", Kind.REMOVAL: "takes back a like", Kind.REJECTION: "takes back a like or purchase"}
-_MOST_KINDS = 200
+#: Values that mark a column of kinds, whatever its name.
+_USUAL_KINDS = "purchased?|buy|bought|order(ed)?|sale|paid|view(ed)?|click(ed)?|(addto)?cart"
+_FEW_KINDS, _MOST_KINDS = 9, 200
 
 
 def kind_candidates(table: Table, others: list[int], options: Options) -> list[int]:
-    """The columns worth loading: those with a fitting name, and any that holds a kind that the caller chose."""
+    """The columns worth loading: those with a fitting name, and any that holds a usual kind or one of the caller's."""
     if options.rating is False and not options.like:
         return []
     by_name = [place for place in matching(f"{KIND}|{MAYBE_KIND}", table.names) if place in others]
     liked = set(map(name_key, options.like or ()))
-    holding = (place for place in others if liked and liked & set(map(name_key, _labels(table.head[place])[1])))
-    return [*by_name, *(place for place in holding if place not in by_name)]
+
+    def holds_kinds(place: int) -> bool:
+        labels = _labels(table.head[place].astype("str"))[1]
+        has_usual = len(labels) <= _FEW_KINDS and matching(_USUAL_KINDS, labels)
+        return bool(has_usual or (liked and liked & set(map(name_key, labels))))
+
+    return [*by_name, *(place for place in others if place not in by_name and holds_kinds(place))]
 
 
 def read_kinds(
@@ -51,8 +58,9 @@ def read_kinds(
         is_named, has_negatives = bool(matching(KIND, name)), min(map(_kind, labels)) <= Kind.SEEN
         is_yes_or_no = is_flag(np.abs(to_numbers(pd.Series(labels), ".")))
         fits = (has_negatives and not matching(ACTION, name)) if is_yes_or_no else (is_named or has_negatives)
-        # A product's type or a concert's name follows the item, and says nothing of what the user did.
-        fits = fits and ((is_named and len(labels) < 10) or not columns.describes(place, ("item",)))
+        # A product's type follows the item, and a subscription's status the user. Neither says what the user did.
+        owners = ("item",) if matching(f"{KIND}|{MAYBE_KIND}", name) else ID_ROLES
+        fits = fits and ((is_named and len(labels) <= _FEW_KINDS) or not columns.describes(place, owners))
         if (n_liked := len(liked & set(map(name_key, labels)))) or fits:
             found.append(((n_liked, is_named, has_negatives), place, codes, labels))
     if not found:

@@ -10,7 +10,7 @@ from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.liking import Kind, is_flag
 from ppnw_lib.data.reading.columns import Columns, required
 from ppnw_lib.data.reading.formats.table import Table
-from ppnw_lib.data.reading.names import ACTION, AMOUNT, CIRCUMSTANCE, MAYBE_KIND, RATING, matching, name_key
+from ppnw_lib.data.reading.names import ACTION, AMOUNT, CIRCUMSTANCE, RATING, matching, name_key
 from ppnw_lib.data.reading.numbers import parse_numbers, to_numbers
 from ppnw_lib.data.reading.options import Options
 from ppnw_lib.data.wording import counted, option, without
@@ -84,13 +84,16 @@ def refuse_unrated_marks(rating: np.ndarray) -> None:
         )
 
 
-def require_feedback(train: Interactions, log: Log, names: list[str]) -> None:
-    """Refuse a newer export that has lost what told the likes from the other rows in training."""
+def require_feedback(train: Interactions, log: Log, names: list[str], kinds: list[int]) -> None:
+    """Refuse a newer export that has lost what told the likes from the other rows in training.
+
+    ``kinds`` are the columns that may hold kinds of event.
+    """
     if train.min_rating is not None:
         is_lost = "rating" not in log
     else:
         # A flag or a status is not read in a week in which it marks no row, but it is not lost.
-        is_lost = not log and not matching(f"{ACTION}|{MAYBE_KIND}", names) and not train.positive.all()
+        is_lost = not (log or kinds or matching(ACTION, names)) and not train.positive.all()
     if is_lost:
         raise DataError(
             "Not every row was a like when the model was trained, but no column here says which are. "

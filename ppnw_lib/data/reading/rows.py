@@ -64,7 +64,7 @@ def read_rows(
         if "rating" in log and options.min_rating is None and (train is None or train.rating is None):
             refuse_unrated_marks(log["rating"])
         if train is not None and needs_feedback:
-            require_feedback(train, log, table.names)
+            require_feedback(train, log, table.names, found["kinds"][0])
 
         log |= _read_times(columns, found, options)
         title_texts = _add_titles(log, columns, found["title"][0], options)
