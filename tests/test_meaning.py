@@ -76,9 +76,15 @@ def test_like_finds_its_column_under_any_name(read):
 
 @pytest.mark.parametrize(
     ("name", "kept", "undone"),
-    [("Financial Status", "paid", "voided"), ("order_type", "Sale", "Return"), ("what", "view", "dislike")],
+    [
+        ("Financial Status", "paid", "voided"),
+        ("order_type", "Sale", "Return"),
+        ("what", "view", "dislike"),
+        ("Is returned?", "", "Y"),
+        ("cancelled", "0", "1"),
+    ],
 )
-def test_a_column_of_usual_kinds_is_found_under_any_name(read, write, name, kept, undone):
+def test_what_was_undone_is_found_by_usual_values_or_a_flag(read, write, name, kept, undone):
     data = read(f"user,item,{name}\n" + f"1,a,{kept}\n" * 1000 + f"1,b,{undone}\n2,b,{kept}\n")
     assert data.positive.tolist() == [True, False, True]
     assert liked(read_newer(write(f"user,item,{name}\n2,a,{kept}\n"), data)) == "a"

@@ -9,7 +9,7 @@ import pandas as pd
 from ppnw_lib.data.liking import Kind, is_flag
 from ppnw_lib.data.reading.columns import Columns, listed
 from ppnw_lib.data.reading.formats.table import Table
-from ppnw_lib.data.reading.names import ACTION, ID_ROLES, KIND, MAYBE_KIND, matching, name_key
+from ppnw_lib.data.reading.names import ACTION, ID_ROLES, KIND, MAYBE_KIND, UNDONE, matching, name_key
 from ppnw_lib.data.reading.numbers import to_numbers
 from ppnw_lib.data.reading.options import Options
 from ppnw_lib.data.wording import option
@@ -33,7 +33,7 @@ def kind_candidates(table: Table, others: list[int], options: Options) -> list[i
     """The columns worth loading: those with a fitting name, and any that holds a usual kind or one of the caller's."""
     if options.rating is False and not options.like:
         return []
-    by_name = [place for place in matching(f"{KIND}|{MAYBE_KIND}", table.names) if place in others]
+    by_name = [place for place in matching(f"{KIND}|{MAYBE_KIND}|{UNDONE}", table.names) if place in others]
     liked = set(map(name_key, options.like or ()))
 
     def holds_kinds(place: int) -> bool:
@@ -55,7 +55,7 @@ def read_kinds(
         name = [columns.names[place]]
         if not 0 < len(labels) <= _MOST_KINDS:
             continue
-        is_named, has_negatives = bool(matching(KIND, name)), min(map(_kind, labels)) <= Kind.SEEN
+        is_named, has_negatives = bool(matching(KIND, name)), min(_kinds(name[0], labels)) <= Kind.SEEN
         is_yes_or_no = is_flag(np.abs(to_numbers(pd.Series(labels), ".")))
         fits = (has_negatives and not matching(ACTION, name)) if is_yes_or_no else (is_named or has_negatives)
         # A product's type follows the item, and a subscription's status the user. Neither says what the user did.
@@ -67,12 +67,10 @@ def read_kinds(
         return None, []
     _, place, codes, labels = max(found, key=lambda candidate: candidate[0])
     columns.used["event"] = [place]
-    kinds = [_kind(label) for label in [*labels, ""]]  # The last is where a blank's code, -1, lands.
+    kinds = _kinds(columns.names[place], [*labels, ""])  # The last is where a blank's code, -1, lands.
     if like:
         chosen = (name_key(label) in liked for label in [*labels, ""])
         kinds = [max(kind, Kind.LIKE) if yes else min(kind, Kind.SEEN) for kind, yes in zip(kinds, chosen, strict=True)]
-    if "status" in name_key(columns.names[place]):  # A cancelled order is void, and leaves earlier ones standing.
-        kinds = [max(kind, Kind.SEEN) for kind in kinds]
     counts = np.bincount(codes % len(kinds), minlength=len(kinds))
     told = (
         f"{count:,} {label!r} ({_READ_AS.get(kind, 'a like')})"
@@ -93,6 +91,13 @@ def require_liked_kinds(columns: Columns, like: tuple[str, ...]) -> None:
 def _labels(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     codes, distinct = pd.factorize(column)
     return codes, [str(label).removesuffix(".0") for label in distinct[: _MOST_KINDS + 1]]
+
+
+def _kinds(name: str, labels: list[str]) -> list[Kind]:
+    """Under a status, or a flag such as ``returned``, a cancelled row is void and leaves earlier ones standing."""
+    if matching(UNDONE, [name]) and is_flag(marks := to_numbers(pd.Series(labels), ".")):
+        return [Kind.SEEN if mark == 1 else Kind.LIKE for mark in marks]
+    return [max(kind, Kind.SEEN) if "status" in name_key(name) else kind for kind in map(_kind, labels)]
 
 
 def _kind(label: str) -> Kind:

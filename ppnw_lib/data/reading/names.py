@@ -30,6 +30,8 @@ AMOUNT = (
 KIND = "(event|action|activity|interaction|behaviou?r|feedback)(type|name|kind)?|transaction(type|kind)"
 #: Names that hold kinds of event in some exports, and something else in others.
 MAYBE_KIND = "type|kind|verb|(order)?status"
+#: Flags that mark a row as undone.
+UNDONE = "(is|was)?(return|refund|cancell?|void)(ed)?(flag)?"
 #: Flags that describe the circumstances of a row, and say nothing of liking.
 CIRCUMSTANCE = (
     "mobile|desktop|weekend|holiday|gift|promo|discount|coupon|sale|stock|member|premium|verified|reorder|marketing"
