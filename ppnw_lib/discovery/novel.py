@@ -111,8 +111,11 @@ class NovelRecommender(Recommender, WithAttributes):
         """
         self.train.items.require_match(newer.items.values, "the newer rows", may_all_be_new=True)
         self.train.users.require_match(newer.users.values, "the newer rows", may_all_be_new=True)
-        if self.validation_["kind"] == "calendar" and (newer.timestamp is None or newer.timestamp.dtype.kind != "M"):
-            raise DataError(f"This model follows trends, so new rows need dates. Name them by {option('timestamp')}.")
+        if self.train.timestamp is not None and newer.timestamp is None:
+            raise DataError(
+                "The model was trained on rows with times, and the new ones have none, so they would pass for the "
+                f"oldest. Name their column with {option('timestamp')}, or train without times."
+            )
         data, model = self.train.updated(newer), self.model_
         twin = self.but() if attributes is None else self.but(attributes=attributes)
         if attributes is not None:

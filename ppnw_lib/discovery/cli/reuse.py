@@ -12,7 +12,6 @@ from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.data.wording import counted
 from ppnw_lib.discovery.cli.inputs import progress, read_items
 from ppnw_lib.discovery.selection import Selection
-from ppnw_lib.errors import DataError
 
 
 def brought_up_to_date(model: Any, data: Interactions, options: argparse.Namespace) -> tuple[Any, Interactions | None]:
@@ -26,11 +25,6 @@ def brought_up_to_date(model: Any, data: Interactions, options: argparse.Namespa
     if absent and options.users is None:
         print(f"No list for {counted(absent, 'known user')} without a row in this file. To serve them, see --users.")
     if isinstance(getattr(model, "model_", None), Selection):
-        if model.train.timestamp is not None and data.timestamp is None:
-            raise DataError(
-                f"The model was trained on rows with times, and {options.file} has none, so its rows would pass for "
-                "the oldest. Name their column with --timestamp, or train with --no-timestamp."
-            )
         progress("Bringing trends and histories up to date")
         return model.updated(data, read_items(options, data) if options.items else None), None
     if options.items or options.save_model:
