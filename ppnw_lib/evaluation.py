@@ -305,9 +305,10 @@ def evaluate(
     if baseline is not None and baseline not in models:
         raise ValueError(f"baseline must be one of {list(models)}; got {baseline!r}.")
     protocol = Protocol(split, k=k, sampled_negatives=sampled_negatives, seed=seed)
-    if not protocol.relevant.nnz and not any(isinstance(model, pd.DataFrame) for model in models.values()):
+    if not protocol.relevant.nnz:
         # No model could score a hit, which is far likelier a mismatch of ids than a result.
-        split.train.items.require_match(split.test.items.values, "the test rows")
+        are_served = any(isinstance(model, pd.DataFrame) for model in models.values())  # Those may list new items.
+        split.train.items.require_match(split.test.items.values, "the test rows", may_all_be_new=are_served)
     # The SacrificeRatios need intervals too.
     resample = intervals or baseline is not None
     estimates = {name: _estimate(model, protocol, resample) for name, model in models.items()}

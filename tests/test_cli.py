@@ -220,7 +220,7 @@ def test_the_weekly_job_follows_new_items_from_all_rows_or_only_the_new(run, wee
 
 def test_undated_rows_do_not_pass_for_the_oldest_of_a_dated_model(run, weekly):
     pd.read_csv(weekly / "new.csv").drop(columns="timestamp").to_csv("undated.csv", index=False)
-    assert "undated.csv has none" in run(f"undated.csv --model {weekly / 'shop.npz'} -o lists.csv", status=1)
+    assert "the new ones have none" in run(f"undated.csv --model {weekly / 'shop.npz'} -o lists.csv", status=1)
 
 
 def test_a_cutoff_that_could_be_two_dates_is_refused(capsys):

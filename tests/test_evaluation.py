@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import Fixed, frame_of
+from helpers import Fixed, frame_of, interactions_of
 from scipy import stats
 
 import ppnw_lib as ppnw
@@ -51,7 +51,7 @@ def test_discoveries_are_each_users_hits_outside_the_best_sellers(split):
 def test_an_item_that_led_the_latest_period_is_no_discovery():
     # Over all time a leads, with 4 users. In the last days b does, with 2 users against 1 for each of c to f.
     early = frame_of(dict.fromkeys([1, 2, 3, 4], "a")).assign(timestamp=pd.Timestamp("2024-01-01"))
-    late = frame_of({1: "bcd", 2: "bef"}).assign(timestamp=pd.Timestamp("2024-03-01"))
+    late = frame_of({1: "bcd", 2: "be", 5: "f"}).assign(timestamp=pd.Timestamp("2024-03-01"))
     taken = frame_of({3: "bc", 4: "b"})
 
     def discoveries(test_day):
@@ -146,3 +146,9 @@ def test_changes_ratios_and_their_intervals(sample_split):
     # Against itself a model differs in no resample, so it has no ratio.
     assert (popular["hr_change_low"], popular["hr_change_high"]) == (0, 0)
     assert np.isnan(popular["sacrifice_novelty"])
+
+
+def test_served_lists_are_not_scored_against_test_ids_that_lost_their_zeros():
+    train, test = interactions_of({1: ["001", "002"], 2: ["002", "003"]}), interactions_of({1: [3], 2: [1]})
+    with pytest.raises(ppnw.DataError, match="'1' there is '001'"):
+        ppnw.evaluate(frame_of({1: ["003"], 2: ["001"]}), ppnw.Split(train, test))

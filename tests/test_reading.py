@@ -341,3 +341,9 @@ def test_dashed_dates_that_may_begin_with_a_short_year_are_refused():
 def test_a_blank_quantity_is_not_a_dislike():
     frame = pd.DataFrame({"user": "a", "item": [1, 2, 3], "quantity": [1, None, 1]})
     assert ppnw.read_interactions(frame).positive.all()
+
+
+def test_negative_numbers_under_an_unusual_name_are_pointed_out():
+    export = pd.DataFrame({"user": [1, 1, 2, 2], "item": list("abab"), "Menge": [2, 1, -1, 3], "hash": [-7, 5, -3, 9]})
+    assert "some are negative in 'Menge'. " in ppnw.read_interactions(export).summary()
+    assert ppnw.read_interactions(export, rating="Menge").positive.tolist() == [True, True, False, True]

@@ -198,7 +198,7 @@ def horizons(data: Interactions, horizon: Duration | None) -> list[np.timedelta6
     return [first, *(one for one in lengths if one > first), *(one for one in lengths[::-1] if one < first)]
 
 
-def _lengths(data: Interactions) -> list[np.timedelta64]:
+def _lengths(data: Interactions) -> Sequence[np.timedelta64]:
     """Hours are too short for a log that has only dates."""
     latest = np.asarray(data.events.timestamp)[-1000:]
     return _HORIZONS[2:] if (latest == latest.astype("datetime64[D]")).all() else _HORIZONS

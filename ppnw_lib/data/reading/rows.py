@@ -197,4 +197,15 @@ def _columns_used(table: Table, used: dict[str, list[int]], options: Options) ->
     heads = {names[place]: table.head[place] for place in unused if place in may_be_dates}
     if dates := [name for name, head in heads.items() if holds_dates(head) or may_hold_dates(name, head)]:
         lines.append(f"The dates in {listed(dates)} were not used. If they date the rows, pass {option('timestamp')}.")
+    may_be_signed = plain_columns(table) if options.rating is None and not used.keys() & {"rating", "quantity"} else []
+    if signed := [names[place] for place in unused if place in may_be_signed and _has_few_negatives(table.head[place])]:
+        lines.append(
+            f"Rows count as likes although some are negative in {listed(signed)}. If those are returns or dislikes, "
+            f"pass {option('rating')}."
+        )
     return lines
+
+
+def _has_few_negatives(cells: pd.Series) -> bool:
+    """Returns are a minority, whereas half of all hashed ids are negative."""
+    return 0 < cells.astype("str").str.fullmatch(r"\s*-[\d.,]{1,9}\s*").mean() < 0.4
