@@ -1,6 +1,7 @@
 """The simple time-aware rules that notebook 12 compares the tool with."""
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 import ppnw_lib as ppnw
 from ppnw_lib.discovery.histories import Histories, decay
@@ -29,6 +30,18 @@ class TimesTrend(ppnw.Reranker):
 
     def score_catalogue(self, user_idx):
         return (np.maximum(self.model_.score_catalogue(user_idx), 0) + 1e-6) ** self.model_power * self.trend_
+
+
+class RecentIALS(ppnw.IALS):
+    """iALS in which the extra confidence in a pair halves every ``half_life`` days."""
+
+    half_life: float = 30
+
+    def _fit(self, train):
+        histories, solver = histories_in_days(train), self._solver()
+        confidence = histories.matrix(decay(histories["age"], self.half_life) + 1 / self.alpha)
+        solver.fit(csr_matrix(confidence), show_progress=False)
+        self.user_factors_, self.item_factors_ = solver.user_factors, solver.item_factors
 
 
 class LastItems(ppnw.Recommender):

@@ -313,3 +313,17 @@ def test_one_user_proves_nothing():
     model = fitted(shop().assign(user_id="a"), allow_seen=True)
     assert "more accurate" not in model.summary()
     assert model.confirmation_ is None
+
+
+def test_on_a_calendar_the_budget_is_spent_on_the_lists_that_are_served(dated):
+    log = shop()
+    weeks = (log["timestamp"].max() - log["timestamp"]) / pd.Timedelta(weeks=1)
+    weights = np.sqrt((0.5 ** (weeks / 4)).groupby(log["user_id"]).sum())
+
+    def expected_dcg(model):
+        lists = model.recommend()
+        return (lists["user_id"].map(weights) * lists["score"] / np.log2(lists["rank"] + 1)).sum()
+
+    for budget in (0.02, 0.05):
+        loss = 1 - expected_dcg(dated.for_budget(budget)) / expected_dcg(dated.most_accurate())
+        assert loss == pytest.approx(budget, rel=0.05)

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from ppnw_lib.discovery.comparison import accuracy_loss, measure
 from ppnw_lib.discovery.ranker import FixedBlend, Ranker, probabilities
-from ppnw_lib.discovery.selection import Objective, select
+from ppnw_lib.discovery.selection import Objective, Selection, rewards, select
+from ppnw_lib.discovery.threads import in_threads
 from ppnw_lib.discovery.trials import Trial
 from ppnw_lib.metrics import discounts
-from ppnw_lib.ranking import EMPTY
+from ppnw_lib.ranking import EMPTY, Filters
 
 # For discoveries the dial is a rate of exchange: at 10, one more would cost ten hits.
 _DIALS = {"discovery": np.geomspace(0.1, 10, 14)}
@@ -20,6 +22,7 @@ _DIALS["novelty"] = _DIALS["long_tail"] = np.geomspace(0.02, 200, 22)
 _FURTHEST_LOSS = 0.25
 #: Fewer further discoveries than this, for each hit of the most accurate lists, are not worth any loss.
 LEAST_GAIN = 0.01
+_SERVED_SAMPLE = 4000
 _MEASURED = ["hits", "discoveries", "expected_discoveries", "novelty", "long_tail", "coverage", "tail_recall"]
 FRONTIER = ["dial", "accuracy_loss", "accuracy_loss_low", "accuracy_loss_high", "ndcg", "ndcg_measured", *_MEASURED]
 
@@ -46,7 +49,7 @@ class Check:
         for trial, chance, fallback in zip(self.trials, self.chances, self._fallbacks, strict=True):
             columns = select(trial.block, chance, trial.reward, dial, self.objective, fallback.shape[1])
             items, gains = trial.block.items_at(columns), trial.examples.gains
-            listed = np.take_along_axis(chance, columns, 1) * (columns != EMPTY)
+            listed = _listed(chance, columns)
             little_known = ~trial.protocol.is_best_seller[items]
             parts.append(
                 measure(np.where(items[:, :1] == EMPTY, fallback, items), trial.protocol).assign(
@@ -79,11 +82,48 @@ def frontier_row(dial: float, lists: pd.DataFrame, most_accurate: pd.DataFrame) 
     return row | dict(means[_MEASURED])
 
 
-def dial_for(frontier: pd.DataFrame, budget: float, objective: Objective) -> float:
-    """The setting whose expected loss is the budget, or 0 if that would buy next to nothing."""
-    losses = frontier["accuracy_loss"].cummax()
-    # The loss grows about as the square of the dial, so its root is nearly straight between two settings.
-    dial = float(np.interp(np.sqrt(budget), np.sqrt(losses.clip(lower=0)), frontier["dial"])) if budget else 0
+def dial_for(frontier: pd.DataFrame, budget: float, objective: Objective, losses: str = "accuracy_loss") -> float:
+    """The setting at which the column of ``losses`` is the budget, or 0 if the budget would buy next to nothing."""
+
+    def spending(column: str) -> float:
+        # The loss grows about as the square of the dial, so its root is nearly straight between two settings.
+        roots = np.sqrt(frontier[column].cummax().clip(lower=0))
+        return float(np.interp(np.sqrt(budget), roots, frontier["dial"])) if budget else 0
+
     bought = frontier["expected_discoveries" if objective == "discovery" else objective]
-    gain = np.interp(dial, frontier["dial"], bought) - bought[0]
-    return dial if gain > (LEAST_GAIN * frontier["hits"][0] if objective == "discovery" else 0) else 0.0
+    gain = np.interp(spending("accuracy_loss"), frontier["dial"], bought) - bought[0]
+    return spending(losses) if gain > (LEAST_GAIN * frontier["hits"][0] if objective == "discovery" else 0) else 0.0
+
+
+def serving_losses(model: Selection, dials: Sequence[float]) -> np.ndarray:
+    """The expected loss at each setting, the first being 0, in the lists that a fitted model would serve now.
+
+    Best-sellers change by the week, so a dial that met the budget in earlier windows can overspend in the next. A user
+    counts by the root of their recent activity, which stands for their chance to return and how much they then take.
+    """
+    signals, histories, train = model.signals_, model.signals_.histories, model.train
+    weights = np.sqrt(histories.sum_by_user(histories["recent"])) * signals.has_evidence(signals.crowd.positives)
+    users = np.flatnonzero(weights)
+    if len(users) > _SERVED_SAMPLE:
+        drawn = np.random.default_rng(signals.seed).choice(len(weights), _SERVED_SAMPLE, p=weights / weights.sum())
+        users, weights = np.unique(drawn), np.bincount(drawn)
+    hidden = csr_array(train.seen.shape, dtype=np.float32) if model.allow_seen else train.seen
+    reward = rewards(signals, model.objective)
+
+    def expected_dcg(piece: slice) -> np.ndarray:
+        some, totals = users[piece], np.zeros(len(dials))
+        for rows, block, features in signals.candidates(some, histories.of_users(some), Filters(hidden[some])):
+            assert model.ranker is not None
+            chance = probabilities(model.ranker, features, block.eligible)
+            for place, dial in enumerate(dials):
+                listed = _listed(chance, select(block, chance, reward, dial, model.objective, model.k))
+                totals[place] += weights[some[rows]] @ listed @ discounts(model.k)
+        return totals
+
+    pieces = signals.pieces(len(users), Filters(hidden))
+    totals = sum(in_threads(expected_dcg, pieces, one_by_one=not signals.is_thread_safe()), np.full(len(dials), 1e-30))
+    return 1 - totals / totals[0]
+
+
+def _listed(chance: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return np.take_along_axis(chance, columns, 1) * (columns != EMPTY)

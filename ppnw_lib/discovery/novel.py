@@ -11,7 +11,7 @@ from ppnw_lib.data.splits import has_times
 from ppnw_lib.data.wording import option
 from ppnw_lib.discovery.baselines.ease import EASE
 from ppnw_lib.discovery.baselines.ials import IALS
-from ppnw_lib.discovery.budget import dial_for
+from ppnw_lib.discovery.budget import dial_for, serving_losses
 from ppnw_lib.discovery.content import item_attributes
 from ppnw_lib.discovery.features import Kind
 from ppnw_lib.discovery.learning import learn
@@ -102,10 +102,21 @@ class NovelRecommender(Recommender, WithAttributes):
         budget = checked("max_accuracy_loss", max_accuracy_loss, _Budget)
         if budget == self.max_accuracy_loss or len(self.frontier_) == 1:
             return self.model_
-        return self.model_.with_dial(dial_for(self.frontier_, budget, self.objective))
+        return self._spending(budget)
+
+    def _spending(self, budget: float) -> Recommender:
+        losses = "serving_loss" if "serving_loss" in self.frontier_ else "accuracy_loss"
+        return self.model_.with_dial(dial_for(self.frontier_, budget, self.objective, losses))
+
+    def _reset_dial(self) -> None:
+        """On a calendar, spend the budget on the lists of today, and not on those of the latest windows."""
+        if self.validation_["kind"] == "calendar" and self.confirmation_ is not None:
+            losses = serving_losses(self.model_, self.frontier_["dial"].tolist())
+            self.frontier_: pd.DataFrame = self.frontier_.assign(serving_loss=losses)
+            self.model_: Any = self._spending(self.max_accuracy_loss)
 
     def updated(self, newer: Interactions, attributes: pd.DataFrame | None = None) -> Self:
-        """A copy with trends, histories and new items brought up to date. The ranker and the dial stay as trained.
+        """A copy with trends, histories and new items brought up to date. The ranker stays as trained.
 
         ``newer`` may hold all rows, or only the new ones. ``attributes`` replaces those given for training.
         """
@@ -124,6 +135,7 @@ class NovelRecommender(Recommender, WithAttributes):
             twin._require_known_items(data)
             model = model.but(signals=model.signals.but(attributes=twin.attributes))
         vars(twin).update(self.learned(), train_=data, model_=model.but().fit(data))
+        twin._reset_dial()
         return twin
 
     def _require_known_items(self, data: Interactions) -> None:
@@ -141,7 +153,7 @@ class NovelRecommender(Recommender, WithAttributes):
         with tqdm(total=len(periods.chosen) + 2, unit="step", leave=False, disable=not self.progress, delay=1) as bar:
             found = learn(self._replay(periods, signals, bar), self.max_accuracy_loss, self.objective, self.seed)
             bar.update()
-            self.model_: Any = Selection(
+            self.model_ = Selection(
                 signals=signals,
                 ranker=found.ranker,
                 window=found.window,
@@ -158,6 +170,7 @@ class NovelRecommender(Recommender, WithAttributes):
             "signals": signals.kinds,
             "dominant_users": int(dominant_users(train).sum()),
         }
+        self._reset_dial()
 
     def _signals(self, train: Interactions, clock: Clock) -> Signals:
         """Every kind of signal that the data can give. It is decided once, so that all periods have the same."""
