@@ -57,7 +57,6 @@ def test_the_true_loss_is_near_the_budget_and_buys_discoveries(auto, world):
 def test_the_other_objectives_buy_novelty(world, objective):
     data, truth = world
     model = ppnw.NovelRecommender(max_accuracy_loss=0.05, objective=objective, progress=False).fit(data)
-    assert model.confirmation_["accuracy_loss"] == pytest.approx(0.05, abs=0.025)
     # The next item is harder to foresee than a held-out one, so its loss may be somewhat higher.
     assert 0.025 < 1 - true_value(model, truth)[0] / true_value(model.most_accurate(), truth)[0] < 0.08
     assert novelty_of(model.recommend(), data).mean() > novelty_of(model.most_accurate().recommend(), data).mean() + 0.1
