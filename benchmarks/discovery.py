@@ -12,7 +12,7 @@ from benchmarks.timing import seconds
 def tool(name: str) -> Iterator[Measure]:
     data, is_amazon = load(name), name.startswith("amazon")
     model = ppnw.NovelRecommender(attributes=name if is_amazon else (), progress=False)
-    # The benchmark's text says 64 factors, and its settings files 256.
-    peers = {f"a SASRec epoch, {size} factors": ask("RecTools", data, size) for size in (64, 256) if is_amazon}
+    # The eSASRec benchmark's text says 64 factors. Its settings files say 256, which is slower still.
+    peers = {"one epoch of SASRec": ask("RecTools", data, 64)} if is_amazon else {}
     yield Measure("Fit the tool and make all lists", seconds(lambda: model.fit(data).recommend()), peers=peers)
     yield Measure("The tool's list for one user", 1e3 * seconds(model.recommend, data.users.values[:1]), "ms")
