@@ -1,7 +1,9 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import cached_property
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -244,3 +246,13 @@ def test_records_of_a_newer_format_are_refused(tmp_path):
     (tmp_path / "a.jsonl").write_text(json.dumps({"format": 99}))
     with pytest.raises(ppnw.DataError, match=r"a\.jsonl has record format 99"):
         read_records(tmp_path / "a.jsonl")
+
+
+def test_a_class_with_a_cached_property_can_travel_to_a_worker():
+    class Squares:
+        @cached_property
+        def nine(self):
+            return 3**2
+
+    copy = cloudpickle.loads(cloudpickle.dumps(Squares))()
+    assert (copy.nine, vars(copy)) == (9, {"nine": 9})

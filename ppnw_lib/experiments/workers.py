@@ -1,16 +1,21 @@
 """Spreading calls over processes, here or on a cluster."""
 
+import copyreg
 import os
 import threading
 import time
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from joblib import Parallel, delayed, parallel_config
 
 from ppnw_lib.experiments.cache import Cache, device_of
 from ppnw_lib.experiments.calls import Call, Record
+
+# A class from a notebook travels whole, and before Python 3.12 a cached property holds a lock, which cannot.
+copyreg.pickle(cached_property, lambda prop: (cached_property, (prop.func,), {"attrname": prop.attrname}))
 
 
 def compute_records(calls: Sequence[Call], cache: Cache) -> Iterator[tuple[Call, Record]]:
