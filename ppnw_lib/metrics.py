@@ -24,10 +24,17 @@ class GroundTruth:
     n_relevant_in_tail: np.ndarray
     novelty: Novelty
     is_best_seller: np.ndarray
+    #: Tells whose lists belong together when several periods are pooled.
+    user_ids: np.ndarray | None = None
 
     def hits(self, items: np.ndarray) -> np.ndarray:
         """Mark the places of the test users' lists that hold one of their relevant items."""
         return listed_in(self.relevant, items)
+
+    def ideal_dcg(self) -> np.ndarray:
+        """Each test user's DCG if their relevant items led the list."""
+        lengths = np.minimum(self.n_relevant, self.k)
+        return discounts(lengths.max()).cumsum()[lengths - 1]
 
 
 def per_user(items: np.ndarray, truth: GroundTruth) -> pd.DataFrame:
@@ -53,15 +60,14 @@ def per_user(items: np.ndarray, truth: GroundTruth) -> pd.DataFrame:
     items = items[:, : truth.k]
     hits, in_tail = truth.hits(items), truth.novelty.in_tail[items]
 
-    ideal_length = np.minimum(truth.n_relevant, truth.k)
-    discount = discounts(max(items.shape[1], ideal_length.max()))
-    ideal, gain, found = np.cumsum(discount), hits @ discount[: items.shape[1]], hits.sum(1)
+    discount = discounts(items.shape[1])
+    gain, found = hits @ discount, hits.sum(1)
     return pd.DataFrame(
         {
             "hr": (found > 0).astype(float),
             "recall": found / truth.n_relevant,
-            "ndcg": gain / ideal[ideal_length - 1],
-            "ndcg_ngcf": gain / ideal[np.maximum(found, 1) - 1],
+            "ndcg": gain / truth.ideal_dcg(),
+            "ndcg_ngcf": gain / discount.cumsum()[np.maximum(found, 1) - 1],
             "long_tail": list_mean(in_tail, items),
             "novelty": list_mean(truth.novelty.item[items], items),
             "tail_recall": ratio((hits & in_tail).sum(1), truth.n_relevant_in_tail),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from ppnw_lib._kernels.neighbours import dense_product
+from ppnw_lib._kernels.csr_products import dense_product
 from ppnw_lib.ranking import row_slices
 
 

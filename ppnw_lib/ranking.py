@@ -49,8 +49,8 @@ class Filters(NamedTuple):
     allowed: np.ndarray | None = None
 
     def of_users(self, chosen: np.ndarray) -> "Filters":
-        """The filters of the users that a mask marks."""
-        if chosen.all():
+        """The filters of the users that a mask marks, or at some positions."""
+        if chosen.dtype == bool and chosen.all():
             return self
         hidden, candidates, held_out = (None if pairs is None else pairs[chosen] for pairs in self[:3])
         return Filters(hidden, candidates, held_out, self.allowed)
@@ -111,7 +111,7 @@ class Request:
 
     def filters(self, candidates: pd.DataFrame | None, allow: Any, block: Any, *, allow_seen: bool) -> Filters:
         """Convert the item filters of ``recommend`` to indices."""
-        hidden = csr_array(self.seen.shape, dtype=np.float32) if allow_seen else self.seen
+        hidden = hidden_items(self.seen, allow_seen)
         own = None if candidates is None else _pairs(candidates, self.ids, self.items, "candidates")
         allowed = None
         if _is_pairs(allow):
@@ -170,6 +170,10 @@ class Block:
         held_out = None if self._held_out is None else np.take_along_axis(self._held_out, columns, 1)
         items = np.maximum(self.items_at(columns), 0)
         return replace(self, items=items, eligible=columns != EMPTY, _held_out=held_out)
+
+
+def hidden_items(seen: csr_array, allow_seen: bool) -> csr_array:
+    return csr_array(seen.shape, dtype=np.float32) if allow_seen else seen
 
 
 def top_lists(

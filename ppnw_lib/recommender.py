@@ -23,6 +23,7 @@ from ppnw_lib.ranking import (
     Lists,
     Request,
     blocks,
+    hidden_items,
     product_lists,
     require_finite,
     row_slices,
@@ -144,8 +145,7 @@ class Recommender(Settings):
     ) -> Lists:
         """``recommend`` on indices. The matrices have a row for each of ``user_idx``; ``held_out`` loses ties."""
         k = min(checked("k", k, Count), self.train.n_items)
-        seen = self.train.seen[user_idx]
-        hidden = csr_array(seen.shape, dtype=np.float32) if allow_seen else seen
+        hidden = hidden_items(self.train.seen[user_idx], allow_seen)
         return self._rank(user_idx, k, Filters(hidden, candidates, held_out))
 
     # What a subclass fills in.

@@ -13,7 +13,9 @@ from scipy.sparse import csr_array, random_array
 from scipy.special import softmax
 
 import ppnw_lib as ppnw
-from ppnw_lib._kernels.shortlists import add_neighbour_scores
+from ppnw_lib._kernels.csr_products import gram_product, rows_of
+from ppnw_lib._kernels.shortlists import fill_from_neighbours, fill_from_vectors
+from ppnw_lib._kernels.top_product import top_product
 from ppnw_lib.discovery import ranker, similarities
 from ppnw_lib.discovery.budget import dial_for
 from ppnw_lib.discovery.content import item_words
@@ -47,11 +49,28 @@ def test_following_counts_nearer_items_more_and_only_forwards():
     np.testing.assert_allclose(follows, np.outer(damping, damping) * [[0, 1, 0.5], [0, 0, 1], [0, 1, 0]], rtol=1e-6)
 
 
-@given(st.integers(0, 1000), st.integers(1, 12))
-def test_the_top_product_is_the_top_of_the_dense_one(seed, count):
-    left, right = sparse((6, 9), seed), sparse((9, 11), seed + 1)
-    found = np.sort(similarities.top_product(left, right, count).toarray())[:, -count:]
-    np.testing.assert_allclose(found, np.sort((left @ right).toarray())[:, -count:], rtol=1e-5)
+@given(st.integers(0, 1000), st.integers(1, 40), st.sampled_from([0.02, 0.3, 1]), st.booleans())
+def test_the_top_product_is_the_top_of_the_dense_one(seed, count, density, has_ties):
+    rng = np.random.default_rng(seed)
+    left, right, plus = (
+        random_array(shape, density=share, format="csr", dtype=np.float32, rng=rng)
+        for shape, share in (((6, 9), 0.5), ((9, 400), density), ((6, 400), 0.05))
+    )
+    for matrix in (left, right, plus):
+        # Whole numbers tie, and their sums pass through 0. The others span many powers of ten.
+        matrix.data = np.round(4 * matrix.data - 1) if has_ties else matrix.data**8
+    allowed = rng.random(400) < 0.8
+    dense = np.maximum((left @ right + plus).toarray(), 0) * allowed
+    found = top_product(left, right, count, plus, allowed)
+    assert np.diff(found.indptr).tolist() == np.minimum((dense > 0).sum(1), count).tolist()
+    np.testing.assert_allclose(found.data, dense[found.tocoo().coords], rtol=1e-5)
+    np.testing.assert_allclose(np.sort(found.toarray())[:, -count:], np.sort(dense)[:, -count:], rtol=1e-5)
+
+
+@given(st.integers(0, 1000))
+def test_the_gram_product_equals_the_two_plain_ones(seed):
+    matrix, table = sparse((7, 12), seed), np.random.default_rng(seed).random((12, 19), np.float32)
+    np.testing.assert_allclose(gram_product(matrix, table), matrix.T @ (matrix @ table), rtol=1e-5)
 
 
 def test_sorting_a_scaled_matrix_leaves_the_original_alone():
@@ -66,11 +85,15 @@ def test_the_compiled_scores_equal_the_dense_product(seed):
     history, table = sparse((5, 12), seed), sparse((12, 12), seed + 1)
     weights = rng.random((history.nnz, 2), np.float32)
     items = np.where(rng.random((5, 4)) < 0.8, np.argsort(rng.random((5, 12)))[:, :4], -1).astype(np.int32)
-    scores = np.zeros((5, 4, 2), np.float32)
-    add_neighbour_scores(scores, history, weights, table, items)
-    for profile, column in enumerate(weights.T):
-        dense = csr_array((column, history.indices, history.indptr), history.shape).toarray() @ table.toarray()
-        np.testing.assert_allclose(scores[:, :, profile], np.take_along_axis(dense, items, 1) * (items >= 0), rtol=1e-5)
+    scores, vectors = np.full((5, 4, 4), np.nan, np.float32), rng.random((12, 19), np.float32)
+    fill_from_neighbours(scores, 0, rows_of(history), weights, rows_of(table), items)
+    fill_from_vectors(scores, 2, rows_of(history), weights, vectors, items)
+    for first, similarity in ((0, table.toarray()), (2, vectors @ vectors.T)):
+        for profile, column in enumerate(weights.T):
+            dense = csr_array((column, history.indices, history.indptr), history.shape).toarray() @ similarity
+            expected = np.take_along_axis(dense, items, 1)
+            np.testing.assert_allclose(scores[:, :, first + profile][items >= 0], expected[items >= 0], rtol=1e-5)
+    assert np.isfinite(scores).all()
 
 
 def test_item_vectors_span_the_leading_singular_vectors():

@@ -17,19 +17,26 @@ TILE_ITEMS = 6
 _ROW_FLAGS = ("reassoc", "contract", "nsz")
 
 
-@intrinsic
-def prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
-    """Ask the CPU to fetch the cache line of a contiguous array's element, given by its flat offset."""
+def _prefetcher(for_writing: bool) -> Any:
+    @intrinsic
+    def fetch(typing_context: Any, array: Any, offset: Any) -> Any:
+        """Ask the CPU to fetch the cache line of a contiguous array's element, given by its flat offset."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        for_writing, keep_close, is_data = (cgutils.int32_t(flag) for flag in (1, 3, 1))
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, for_writing, keep_close, is_data])
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            data = context.make_array(array)(context, builder, arguments[0]).data
+            address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+            kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+            writes, keep_close, is_data = (cgutils.int32_t(flag) for flag in (int(for_writing), 3, 1))
+            function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+            builder.call(function, [address, writes, keep_close, is_data])
 
-    return types.void(array, offset), generate
+        return types.void(array, offset), generate
+
+    return fetch
+
+
+# A line that is fetched for writing is taken from the other cores, which is a waste for tables that threads share.
+prefetch, prefetch_shared = _prefetcher(for_writing=True), _prefetcher(for_writing=False)
 
 
 @intrinsic(prefer_literal=True)

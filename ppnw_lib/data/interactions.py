@@ -192,10 +192,13 @@ class Interactions:
 
     def take_events(self, mask: np.ndarray) -> "Interactions":
         """The data as if only the ``events`` under the mask had been read."""
-        # Their rank in time serves as the rows' position, which spares the part most of its own sorting.
-        rank = np.full(len(self._time_order), NO_ROW, np.int32)
-        rank[self._time_order[mask]] = np.arange(len(rank))[mask]
-        return self._take_rows(self._log | {"position": rank}, np.flatnonzero(rank != NO_ROW))
+        in_order = self._time_order[mask]
+        is_kept = np.zeros(len(self._time_order), bool)
+        is_kept[in_order] = True
+        part = self._take_rows(self._log, np.flatnonzero(is_kept))
+        # Its events stay in the same order, which spares it the sorting.
+        vars(part)["_time_order"] = (np.cumsum(is_kept, dtype=np.int32) - 1)[in_order]
+        return part
 
     def _take_rows(self, log: Log, rows: np.ndarray) -> "Interactions":
         log = select(log, rows)

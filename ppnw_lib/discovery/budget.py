@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from ppnw_lib.discovery.comparison import accuracy_loss, measure
 from ppnw_lib.discovery.ranker import FixedBlend, Ranker, probabilities
@@ -12,7 +11,7 @@ from ppnw_lib.discovery.selection import Objective, Selection, rewards, select
 from ppnw_lib.discovery.threads import in_threads
 from ppnw_lib.discovery.trials import Trial
 from ppnw_lib.metrics import discounts
-from ppnw_lib.ranking import EMPTY, Filters
+from ppnw_lib.ranking import EMPTY, Filters, hidden_items
 
 # For discoveries the dial is a rate of exchange: at 10, one more would cost ten hits.
 _DIALS = {"discovery": np.geomspace(0.1, 10, 14)}
@@ -31,13 +30,13 @@ class Check:
     """A ranker's lists in periods that it was not trained on."""
 
     def __init__(self, trials: Sequence[Trial], ranker: Ranker | FixedBlend, window: str, objective: Objective) -> None:
-        self.trials, self.objective, self.k = trials, objective, trials[0].protocol.k
+        self.trials, self.objective, self.k = trials, objective, trials[0].truth.k
         self.window = window
         self.chances = [probabilities(ranker, *trial.examples[:2]) for trial in trials]
-        self._fallbacks = [trial.best_sellers(window) for trial in trials]
+        self._fallbacks = [trial.best_sellers.get(window, trial.best_sellers["all"]) for trial in trials]
 
     def best_sellers(self) -> pd.DataFrame:
-        return pd.concat(map(measure, self._fallbacks, (trial.protocol for trial in self.trials)))
+        return pd.concat(map(measure, self._fallbacks, (trial.truth for trial in self.trials)))
 
     def at(self, dial: float) -> pd.DataFrame:
         """Each list's metrics, and the ``expected_ndcg`` and ``expected_discoveries`` that its probabilities give.
@@ -50,9 +49,9 @@ class Check:
             columns = select(trial.block, chance, trial.reward, dial, self.objective, fallback.shape[1])
             items, gains = trial.block.items_at(columns), trial.examples.gains
             listed = _listed(chance, columns)
-            little_known = ~trial.protocol.is_best_seller[items]
+            little_known = ~trial.truth.is_best_seller[items]
             parts.append(
-                measure(np.where(items[:, :1] == EMPTY, fallback, items), trial.protocol).assign(
+                measure(np.where(items[:, :1] == EMPTY, fallback, items), trial.truth).assign(
                     expected_ndcg=gains.sum(1) * (listed @ discounts(listed.shape[1])),
                     expected_discoveries=(gains > 0).sum(1) * (listed * little_known).sum(1),
                 )
@@ -62,8 +61,7 @@ class Check:
     def frontier(self, budget: float, most_accurate: pd.DataFrame) -> pd.DataFrame:
         """A row for each setting of the dial. ``chosen`` marks the one that spends the budget."""
         points = [frontier_row(0, most_accurate, most_accurate)]
-        last_places = np.concatenate([np.sort(chance)[:, -self.k :][:, 0] for chance in self.chances])
-        unit = 1 if self.objective == "discovery" else max(last_places.mean(), 1e-6)
+        unit = 1 if self.objective == "discovery" else self._last_chance()
         for dial in unit * _DIALS[self.objective]:
             points.append(frontier_row(dial, self.at(dial), most_accurate))
             if points[-1]["accuracy_loss"] > max(_FURTHEST_LOSS, 2 * budget):
@@ -73,6 +71,10 @@ class Check:
             points.append(frontier_row(dial, self.at(dial), most_accurate))
         table = pd.DataFrame(points).drop_duplicates("dial").sort_values("dial", ignore_index=True)
         return table.assign(chosen=table["dial"] == dial)
+
+    def _last_chance(self) -> float:
+        """The mean probability of a list's last place."""
+        return max(np.concatenate([np.sort(chance)[:, -self.k :][:, 0] for chance in self.chances]).mean(), 1e-6)
 
 
 def frontier_row(dial: float, lists: pd.DataFrame, most_accurate: pd.DataFrame) -> dict[str, float]:
@@ -107,7 +109,7 @@ def serving_losses(model: Selection, dials: Sequence[float]) -> np.ndarray:
     if len(users) > _SERVED_SAMPLE:
         drawn = np.random.default_rng(signals.seed).choice(len(weights), _SERVED_SAMPLE, p=weights / weights.sum())
         users, weights = np.unique(drawn), np.bincount(drawn)
-    hidden = csr_array(train.seen.shape, dtype=np.float32) if model.allow_seen else train.seen
+    hidden = hidden_items(train.seen, model.allow_seen)
     reward = rewards(signals, model.objective)
 
     def expected_dcg(piece: slice) -> np.ndarray:
@@ -121,7 +123,7 @@ def serving_losses(model: Selection, dials: Sequence[float]) -> np.ndarray:
         return totals
 
     pieces = signals.pieces(len(users), Filters(hidden))
-    totals = sum(in_threads(expected_dcg, pieces, one_by_one=not signals.is_thread_safe()), np.full(len(dials), 1e-30))
+    totals = sum(in_threads(expected_dcg, pieces, most=signals.most_threads()), np.full(len(dials), 1e-30))
     return 1 - totals / totals[0]
 
 

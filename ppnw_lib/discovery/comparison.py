@@ -6,18 +6,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from ppnw_lib.evaluation import Protocol
-from ppnw_lib.metrics import list_coverage, per_user
+from ppnw_lib.metrics import GroundTruth, list_coverage, per_user
 
 THESE_LISTS, MOST_ACCURATE, BEST_SELLERS = "these lists", "most accurate", "best-sellers"
 _PAIRED = ("ndcg", "hits", "discoveries")
 
 
-def measure(items: np.ndarray, protocol: Protocol) -> pd.DataFrame:
+def measure(items: np.ndarray, truth: GroundTruth) -> pd.DataFrame:
     """A row for each list of one period, under its user's id."""
-    rows = per_user(items, protocol).drop(columns="ndcg_ngcf")
-    rows = rows.assign(hits=protocol.hits(items).sum(1), coverage=list_coverage(items, protocol))
-    return rows.set_axis(protocol.split.train.users.text[protocol.users])
+    rows = per_user(items, truth).drop(columns="ndcg_ngcf")
+    rows = rows.assign(hits=truth.hits(items).sum(1), coverage=list_coverage(items, truth))
+    return rows.set_axis(pd.Index(truth.user_ids))
 
 
 def compare(measured: Mapping[str, pd.DataFrame], baseline: str) -> pd.DataFrame:

@@ -36,21 +36,21 @@ class Findings(NamedTuple):
 
 def learn(trials: list[Trial], budget: float, objective: Objective, seed: int) -> Findings:
     """The trials are latest first. Those with the latest quarter of the lists judge a ranker trained on the rest."""
-    hits, window = sum(trial.hits for trial in trials), best_window(trial.windows for trial in trials)
+    hits, window = sum(trial.hits for trial in trials), _best_window(trials)
     facts: dict[str, Any] = {"periods": len(trials), "hits": hits, "personalised": False}
     if not trials:
         return Findings(
             None, window, pd.DataFrame([dict.fromkeys(FRONTIER, 0.0) | {"chosen": True}]), None, None, facts
         )
 
-    lists = np.cumsum([0, *(len(trial.protocol.users) for trial in trials)])
+    lists = np.cumsum([0, *(len(trial.block.users) for trial in trials)])
     latest = int(np.searchsorted(lists, lists[-1] / 4))
     earlier = trials[latest:]
     can_tell = hits >= FEWEST_HITS and FEWEST_HITS / 2 <= sum(trial.hits for trial in earlier) < hits
     can_tell = can_tell and lists[latest] >= _FEWEST_LISTS
     if can_tell:
         ranker = Ranker(seed=seed).fit(_with_hits(earlier)).sharpen(_with_hits(trials[:latest], 3000))
-        check = Check(trials[:latest], ranker, best_window(one.windows for one in earlier), objective)
+        check = Check(trials[:latest], ranker, _best_window(earlier), objective)
     else:
         check = Check(trials, FixedBlend(), window, objective)
     measured = {MOST_ACCURATE: check.at(0), BEST_SELLERS: check.best_sellers()}
@@ -70,12 +70,16 @@ def learn(trials: list[Trial], budget: float, objective: Objective, seed: int) -
     frontier = check.frontier(budget, measured[MOST_ACCURATE])
     served = check.at(frontier.loc[frontier["chosen"], "dial"].item())
     confirmation: dict[str, Any] = accuracy_loss(served["ndcg"], measured[MOST_ACCURATE]["ndcg"])
-    confirmation["interactions"] = int(sum(trial.protocol.n_relevant.sum() for trial in check.trials))
+    confirmation["interactions"] = int(sum(trial.truth.n_relevant.sum() for trial in check.trials))
     confirmation["failed"] = confirmation["accuracy_loss_low"] > budget
     bought = served["discoveries"] - measured[MOST_ACCURATE]["discoveries"].to_numpy()
     confirmation |= ratio_of_sums("discoveries_gain", bought, np.ones(len(bought)))
     backtest = compare({THESE_LISTS: served} | measured, BEST_SELLERS)
     return Findings(ranker.but().fit(_with_hits(trials)), window, frontier, backtest, confirmation, facts)
+
+
+def _best_window(trials: list[Trial]) -> str:
+    return best_window((trial.best_sellers, trial.truth) for trial in trials)
 
 
 def _with_hits(trials: list[Trial], most: int | None = None) -> Examples:

@@ -17,7 +17,7 @@ from ppnw_lib.discovery.features import Kind
 from ppnw_lib.discovery.learning import learn
 from ppnw_lib.discovery.periods import WANTED_LISTS, Clock, Duration, Periods, as_setting
 from ppnw_lib.discovery.selection import Objective, Selection
-from ppnw_lib.discovery.signals import Signals, dominant_users
+from ppnw_lib.discovery.signals import Signals
 from ppnw_lib.discovery.summary import summarise
 from ppnw_lib.discovery.threads import in_threads
 from ppnw_lib.discovery.trials import Trial
@@ -31,6 +31,8 @@ _Budget = Annotated[float, Bound(lambda value: 0 <= value < 1, "a share from 0 t
 # EASE is cubic in the smaller of users and items, and scores every pair. These sizes, never free memory, decide on it.
 _DENSE_SIDE, _DENSE_CELLS = 6500, 10**8
 _SHORTLIST = 200
+# Each period that is being replayed holds its own copy of the log, and its own signals.
+_EVENTS_AT_ONCE = 25_000_000
 
 
 class NovelRecommender(Recommender, WithAttributes):
@@ -168,7 +170,7 @@ class NovelRecommender(Recommender, WithAttributes):
             "kind": periods.clock.kind,
             "horizon": periods.clock.window,
             "signals": signals.kinds,
-            "dominant_users": int(dominant_users(train).sum()),
+            "dominant_users": int(self.model_.signals_.is_dominant.sum()),
         }
         self._reset_dial()
 
@@ -204,7 +206,8 @@ class NovelRecommender(Recommender, WithAttributes):
             bar.update()
             return trial
 
-        return list(filter(None, in_threads(replay, periods.chosen, one_by_one=not signals.is_thread_safe())))
+        at_once = min(signals.most_threads(), _EVENTS_AT_ONCE // len(periods.data.events))
+        return list(filter(None, in_threads(replay, periods.chosen, most=at_once)))
 
     @classmethod
     def _restore(cls, settings: dict[str, Any], learned: dict[str, Any], version: int) -> Self:

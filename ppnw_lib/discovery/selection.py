@@ -113,7 +113,7 @@ class Selection(Recommender):
 
         def fill(piece: tuple[np.ndarray, bool]) -> None:
             users, is_trained = piece
-            asked = user_idx[users], histories.of_users(users), _filters_of(filters, users)
+            asked = user_idx[users], histories.of_users(users), filters.of_users(users)
             for rows, block, features in self.signals_.candidates(*asked, as_trained=is_trained):
                 assert self.ranker is not None
                 chance = probabilities(self.ranker, features, block.eligible)
@@ -133,7 +133,7 @@ class Selection(Recommender):
             for is_trained, users in groups.items()
             for piece in self.signals_.pieces(len(users), filters)
         ]
-        list(in_threads(fill, pieces, one_by_one=not self.signals.is_thread_safe()))
+        list(in_threads(fill, pieces, most=self.signals.most_threads()))
         self._complete(user_idx, items, scores, filters)
         return items, scores, ~is_personal
 
@@ -142,7 +142,7 @@ class Selection(Recommender):
         users, k = np.flatnonzero(items[:, -1] == EMPTY), items.shape[1]
         if len(users) == 0:
             return
-        filters, (rows, places) = _filters_of(filters, users), np.nonzero(items[users] != EMPTY)
+        filters, (rows, places) = filters.of_users(users), np.nonzero(items[users] != EMPTY)
         hidden = filters.hidden + pair_matrix(rows, items[users[rows], places], filters.hidden.shape)
         _, others, sales = self.trending_._rank(user_idx[users], k, filters._replace(hidden=hidden))
         listed = np.bincount(rows, minlength=len(users))[:, None]
@@ -150,8 +150,3 @@ class Selection(Recommender):
         shifted = np.arange(k) - listed
         for values, more in ((items, others), (scores, sales)):
             values[users] = np.where(shifted < 0, values[users], np.take_along_axis(more, np.maximum(shifted, 0), 1))
-
-
-def _filters_of(filters: Filters, users: np.ndarray) -> Filters:
-    hidden, candidates, held_out = (None if pairs is None else pairs[users] for pairs in filters[:3])
-    return Filters(hidden, candidates, held_out, filters.allowed)

@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array, hstack, vstack
+from scipy.sparse import csr_array, diags_array, eye_array, hstack, vstack
 
-from ppnw_lib._kernels.shortlists import add_neighbour_scores
+from ppnw_lib._kernels.csr_products import rows_of
+from ppnw_lib._kernels.shortlists import fill_from_neighbours, fill_from_vectors
+from ppnw_lib._kernels.top_product import top_product
 from ppnw_lib.data.interactions import Interactions, pair_matrix
 from ppnw_lib.discovery import features, similarities
 from ppnw_lib.discovery.baselines.baseline import Baseline
@@ -16,7 +18,7 @@ from ppnw_lib.discovery.content import item_attributes, item_words
 from ppnw_lib.discovery.features import Kind
 from ppnw_lib.discovery.histories import Histories
 from ppnw_lib.discovery.periods import Clock
-from ppnw_lib.discovery.similarities import scaled, top_product
+from ppnw_lib.discovery.threads import MOST_THREADS
 from ppnw_lib.metrics import best_sellers
 from ppnw_lib.ranking import EMPTY, Block, Filters, blocks, require_finite, row_slices
 from ppnw_lib.recommender import Recommender, fit_part
@@ -66,10 +68,16 @@ class Signals(WithAttributes):
         return self
 
     @cached_property
+    def is_dominant(self) -> np.ndarray:
+        """Mark users with over ten times the items of 95% of the others: bots, or all guests under one id."""
+        lengths = np.diff(self.data_.positives.indptr)
+        usual = np.quantile(lengths[lengths > 0], 0.95, method="lower") if lengths.any() else 0
+        return lengths > max(10 * usual, 50)
+
+    @cached_property
     def crowd(self) -> Interactions:
         """The data without dominant users' likes, so that one bot cannot steer others' lists."""
-        data = self.data_
-        is_dominant = dominant_users(data)
+        data, is_dominant = self.data_, self.is_dominant
         return replace(data, positive=data.positive & ~is_dominant[data.user_idx]) if is_dominant.any() else data
 
     @cached_property
@@ -80,13 +88,18 @@ class Signals(WithAttributes):
     def novelty(self) -> Novelty:
         return Novelty.of(self.crowd)
 
-    def is_thread_safe(self) -> bool:
-        """Whether the models can be fitted and used side by side. Those of torch, or of the user's own, may not."""
-        return all(isinstance(model, Baseline) and model.is_built_in() for model in self.models)
+    def most_threads(self) -> int:
+        """Models of torch, or of the user's own, may not be safe to fit and use side by side."""
+        is_safe = all(isinstance(model, Baseline) and model.is_built_in() for model in self.models)
+        return MOST_THREADS if is_safe else 1
 
     def has_evidence(self, liked: csr_array) -> np.ndarray:
         """Mark the users who like an item that is linked to another, or that they may be offered again."""
-        return liked @ ((np.diff(self._links.indptr) > 0) | self.allow_seen) > 0
+        return liked @ self._is_telling > 0
+
+    @cached_property
+    def _is_telling(self) -> np.ndarray:
+        return ((np.diff(self._links.indptr) > 0) | self.allow_seen).astype(np.float32)
 
     def pieces(self, n_users: int, filters: Filters) -> list[slice]:
         """Runs of users whose features fit in the processor's cache, and whose models' scores fit in a block."""
@@ -131,22 +144,20 @@ class Signals(WithAttributes):
             nominees = np.hstack([catalogue.top(values, _NOMINATED) for values in model_scores])
             rows, places = np.nonzero(nominees != EMPTY)
             direct = direct + pair_matrix(rows, nominees[rows, places], direct.shape)
-        demand = csr_array(np.full((len(user_idx), 1), 0.3 if self.clock.kind == "calendar" else 0.05))
-        asked = hstack([self._mixed_profile(histories), direct, demand], "csr", np.float32)
-        shortlists = top_product(asked, self._sources(filters.allowed), self.shortlist)
+        leading = self._most_in_demand if filters.allowed is None else self._in_demand(filters.allowed)
+        direct = direct + leading[np.zeros(len(user_idx), int)]
+        shortlists = top_product(self._mixed_profile(histories), self._links, self.shortlist, direct, filters.allowed)
         shortlists.data[:] = 1
         return shortlists
 
-    def _sources(self, allowed: np.ndarray | None) -> csr_array:
-        """The links, the identity and a row of the items most in demand. That for the last ``allowed`` is kept."""
-        last_allowed, sources = vars(self).get("_last_sources", (None, None))
-        if sources is None or not np.array_equal(np.asarray(allowed), np.asarray(last_allowed)):
-            demand = self.demand_ if allowed is None else self.demand_ * allowed
-            leading = top_product(csr_array([[np.float32(1)]]), csr_array(demand[None]), 2 * self.shortlist)
-            parts = [self._links, eye_array(len(demand)), leading / max(leading.sum(), 1e-30)]
-            sources = scaled(vstack(parts, "csr", np.float32), columns=allowed)
-            self._last_sources = allowed, sources
-        return sources
+    def _in_demand(self, allowed: np.ndarray | None) -> csr_array:
+        """One row: what the allowed items that are most in demand add to everyone's shortlisting score."""
+        leading = similarities.pruned(csr_array(self.demand_[None]), 2 * self.shortlist, allowed)
+        return leading * ((0.3 if self.clock.kind == "calendar" else 0.05) / max(leading.sum(), 1e-30))
+
+    @cached_property
+    def _most_in_demand(self) -> csr_array:
+        return self._in_demand(None)
 
     @cached_property
     def _boost(self) -> np.ndarray:
@@ -156,11 +167,14 @@ class Signals(WithAttributes):
     @cached_property
     def _links(self) -> csr_array:
         """The mean of the neighbour tables, tilted towards items in demand."""
-        total = csr_array((len(self.demand_),) * 2, dtype=np.float32)
+        shares = []
         for table in self.neighbours_:
-            tilted = scaled(table, columns=self._boost)
-            total += scaled(tilted, 1 / (tilted.sum(1) + 5 * tilted.data.sum() / max(tilted.nnz, 1) + 1e-30))
-        return similarities.pruned(total / len(self.neighbours_), self.shortlist)
+            sums = table @ self._boost
+            share = 1 / (sums + 5 * sums.sum() / max(table.nnz, 1) + 1e-30) / len(self.neighbours_)
+            shares.append(diags_array(share, format="csr"))
+        tables = vstack(self.neighbours_, "csr")
+        tables.data *= self._boost[tables.indices]
+        return top_product(hstack(shares, "csr"), tables, self.shortlist)
 
     def _profiles(self, histories: Histories) -> tuple[Histories, np.ndarray]:
         latest = histories.where(histories.place < LONGEST_PROFILE)
@@ -174,36 +188,30 @@ class Signals(WithAttributes):
         items = np.asarray(block.items, np.int32)
         padded = np.where(block.eligible, items, EMPTY)
         latest, weights = self._profiles(histories)
-        owned, by_profile = latest.matrix(), vstack([latest.matrix(column) for column in weights.T], "csr")
-        # (signals, users, candidates, profiles).
-        scores = np.zeros((len(self.neighbours_) + len(self.vectors_), *items.shape, weights.shape[1]), np.float32)
-        for table, slot in zip(self.neighbours_, scores, strict=False):
-            add_neighbour_scores(slot, owned, weights, table, padded)
-        blend = scores.sum(0)[:, :, 0] * self._boost[items] + 0.001 * self._boost[items]
-        for vectors, slot in zip(self.vectors_, scores[len(self.neighbours_) :], strict=True):
-            tastes = (by_profile @ vectors).reshape(weights.shape[1], len(items), -1).transpose(1, 2, 0)
-            np.matmul(np.take(vectors, items, axis=0), np.ascontiguousarray(tastes), out=slot)
+        owned, n_profiles, n_tables = rows_of(latest.matrix()), weights.shape[1], len(self.neighbours_)
+        scores = np.empty((*items.shape, (n_tables + len(self.vectors_)) * n_profiles), np.float32)
+        for place, table in enumerate(self.neighbours_):
+            fill_from_neighbours(scores, place * n_profiles, owned, weights, rows_of(table), padded)
+        for place, vectors in enumerate(self.vectors_, n_tables):
+            fill_from_vectors(scores, place * n_profiles, owned, weights, vectors, padded)
+        blend = (sum(scores[:, :, place * n_profiles] for place in range(n_tables)) + 0.001) * self._boost[items]
         scores /= np.sqrt(np.abs(scores) + np.float32(1e-12))
 
-        of_users = features.of_users(histories, self.item_features_[:, 0], self.clock, self.kinds)
-        parts = [np.log(blend + 1e-9)[:, :, None], *scores, np.take(self.item_features_, items, axis=0), *of_models]
+        of_users = features.packed(features.of_users(histories, self.item_features_[:, 0], self.clock, self.kinds))
+        parts = [features.packed(np.log(blend + 1e-9)[:, :, None]), features.packed(scores)]
+        parts += [np.take(self._packed_items, items, axis=0), *map(features.packed, of_models)]
         parts.append(np.broadcast_to(of_users[:, None], (*items.shape, of_users.shape[1])))
         if self.allow_seen and "repeats" in self.kinds:
             own = features.of_own_items(histories)
-            parts.append(np.zeros((*items.shape, own.shape[1]), np.float32))
-            add_neighbour_scores(parts[-1], histories.matrix(), own, self._identity, padded)
-        return features.packed(np.concatenate(parts, axis=2, dtype=np.float32))
+            taken = np.empty((*items.shape, own.shape[1]), np.float32)
+            fill_from_neighbours(taken, 0, rows_of(histories.matrix()), own, rows_of(self._identity), padded)
+            parts.append(features.packed(taken))
+        return np.concatenate(parts, axis=2)
+
+    @cached_property
+    def _packed_items(self) -> np.ndarray:
+        return features.packed(self.item_features_.copy())
 
     @cached_property
     def _identity(self) -> csr_array:
         return eye_array(len(self.demand_), dtype=np.float32, format="csr")
-
-
-def dominant_users(data: Interactions) -> np.ndarray:
-    """Mark users with over ten times the items of 95% of the others: bots, or all guests under one id."""
-    lengths = np.diff(data.positives.indptr)
-    return (
-        lengths > max(10 * np.quantile(lengths[lengths > 0], 0.95, method="lower"), 50)
-        if lengths.any()
-        else lengths > 0
-    )

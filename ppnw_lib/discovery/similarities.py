@@ -1,15 +1,19 @@
 """Which items go together: sparse tables of each item's nearest neighbours, and their low-rank smoothing."""
 
 from collections.abc import Collection
+from functools import partial
+from itertools import chain
+from operator import call
 
 import numpy as np
-from joblib import cpu_count
-from scipy.sparse import csr_array, csr_matrix, diags_array, eye_array
-from sparse_dot_topn import sp_matmul_topn
+from scipy.sparse import csr_array, diags_array, eye_array
 
+from ppnw_lib._kernels.csr_products import gram_product
+from ppnw_lib._kernels.top_product import top_product
 from ppnw_lib.discovery.features import Kind, ages
 from ppnw_lib.discovery.histories import Histories, decay
 from ppnw_lib.discovery.periods import Clock
+from ppnw_lib.discovery.threads import in_threads
 
 NEIGHBOURS = 100
 FACTORS = 64
@@ -21,52 +25,51 @@ _NEAR, _REACH = 20, 4
 _HALF_LIFE = 3
 # Added to an item's count, so that two items with one user in common do not look alike.
 _SHRINK = 2
-_WORTH_THREADS = 500_000
 # A word or attribute links only to this many items, the best-selling ones. More would take quadratic time.
 _ITEMS_A_WORD = 500
+# Tables of neighbours, and the vectors that smooth them.
+_Similar = tuple[list[csr_array], np.ndarray]
 
 
 def of_items(
     crowd: Histories, words: csr_array | None, demand: np.ndarray, clock: Clock, kinds: Collection[Kind], seed: int
 ) -> tuple[list[csr_array], list[np.ndarray]]:
     """Tables of neighbours, items by items; and sets of item vectors, which also relate items that never met."""
-    whole = normalised(stretches(crowd, _LONGEST_BASKET))
-    # On a calendar the undecayed table adds nothing to the decayed one, and tables are the costly part.
-    tables = [] if "recency" in kinds and clock.kind == "calendar" else [together(whole)]
-    smoothed = [whole]
-    if "recency" in kinds:
-        lately = normalised(stretches(crowd, _LONGEST_BASKET, decay(ages(crowd, clock), _HALF_LIFE) + 0.01))
-        tables.append(together(lately))
-        smoothed.append(lately)
-    if "order" in kinds:
-        near, follows = normalised(stretches(crowd, _NEAR)), following(crowd, _REACH)
-        after, before = pruned(follows), pruned(follows.T.tocsr())
-        tables += [together(near), after, before]
-        smoothed += [near, after + before]
+
+    def of_baskets(length: int, is_decayed: bool = False, has_table: bool = True) -> _Similar:
+        weights = decay(ages(crowd, clock), _HALF_LIFE) + 0.01 if is_decayed else None
+        baskets = normalised(stretches(crowd, length, weights))
+        return [together(baskets)] if has_table else [], item_vectors(baskets, seed)
+
+    def of_sequences() -> _Similar:
+        follows = following(crowd, _REACH)
+        after, before = tables = [pruned(follows), pruned(follows.T.tocsr())]
+        del follows
         if clock.kind == "order":
             tables += [top_product(after, after, NEIGHBOURS), top_product(before, before, NEIGHBOURS)]
+        return tables, item_vectors(after + before, seed)
+
+    def of_words(words: csr_array) -> _Similar:
+        return [alike(words, demand / (demand.mean() or 1))], item_vectors(words.T.tocsr(), seed)
+
+    # On a calendar the undecayed table adds nothing to the decayed one, and tables are the costly part.
+    parts = [partial(of_baskets, _LONGEST_BASKET, has_table=not ("recency" in kinds and clock.kind == "calendar"))]
+    if "recency" in kinds:
+        parts.append(partial(of_baskets, _LONGEST_BASKET, is_decayed=True))
+    if "order" in kinds:
+        parts += [partial(of_baskets, _NEAR), partial(of_sequences)]
     if words is not None:
-        tables.append(alike(words, demand / (demand.mean() or 1)))
-        smoothed.append(words.T)
-    return tables, [item_vectors(rows, seed) for rows in smoothed]
-
-
-def top_product(left: csr_array, right: csr_array, count: int) -> csr_array:
-    """The ``count`` largest entries above 0 in each row of ``left @ right``, which is never stored whole."""
-    if left.nnz == 0 or right.nnz == 0:
-        return csr_array((left.shape[0], right.shape[1]), dtype=np.float32)
-    # The library refuses read-only arrays, such as those that joblib maps into its workers.
-    factors = (csr_matrix(one, dtype=np.float32, copy=not one.indices.flags.writeable) for one in (left, right))
-    # It holds the interpreter's lock, so a large product takes every core for itself.
-    threads = cpu_count() if left.nnz > _WORTH_THREADS else 1
-    return csr_array(sp_matmul_topn(*factors, count, threshold=0, n_threads=threads))
+        parts.append(partial(of_words, words))
+    tables, vectors = zip(*in_threads(call, parts), strict=True)
+    return list(chain(*tables)), list(vectors)
 
 
 def scaled(matrix: csr_array, rows: np.ndarray | float = 1, columns: np.ndarray | None = None) -> csr_array:
-    data = matrix.data * (np.repeat(rows, np.diff(matrix.indptr)) if np.ndim(rows) else rows)
-    data = data if columns is None else data * columns[matrix.indices]
+    data = matrix.data * np.repeat(np.broadcast_to(rows, matrix.shape[0]).astype(np.float32), np.diff(matrix.indptr))
+    if columns is not None:
+        data *= columns.astype(np.float32)[matrix.indices]
     # With indices of its own, since SciPy sorts them in place when it pleases.
-    return csr_array((data.astype(np.float32), matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
+    return csr_array((data, matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
 
 
 def normalised(baskets: csr_array) -> csr_array:
@@ -101,8 +104,8 @@ def following(histories: Histories, reach: int) -> csr_array:
     return scaled(counts, damping, damping)
 
 
-def pruned(links: csr_array, count: int = NEIGHBOURS) -> csr_array:
-    return top_product(eye_array(links.shape[0], dtype=np.float32, format="csr"), links, count)
+def pruned(links: csr_array, count: int = NEIGHBOURS, allowed: np.ndarray | None = None) -> csr_array:
+    return top_product(eye_array(links.shape[0], dtype=np.float32, format="csr"), links, count, allowed=allowed)
 
 
 def alike(words: csr_array, sales: np.ndarray) -> csr_array:
@@ -118,7 +121,7 @@ def item_vectors(rows: csr_array, seed: int) -> np.ndarray:
         return np.zeros((rows.shape[1], 1), np.float32)
     basis = np.random.default_rng(seed).standard_normal((rows.shape[1], min(FACTORS, *rows.shape)), np.float32)
     for _ in range(3):
-        basis = rows.T @ (rows @ basis)
+        basis = gram_product(rows, basis)
         values, rotation = np.linalg.eigh((basis.T @ basis).astype(float))
         strong = values > 1e-6 * values[-1]
         basis = basis @ (rotation[:, strong] / np.sqrt(values[strong])).astype(np.float32)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from threading import current_thread
 from typing import TypeVar
 
 from joblib import cpu_count
@@ -11,19 +12,23 @@ from threadpoolctl import ThreadpoolController
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 # Each thread holds its own piece in memory, and beyond this many they mostly wait for the interpreter.
-_MOST_THREADS = 8
+MOST_THREADS = 8
 _controller = cache(ThreadpoolController)
 
 
 def in_threads(
-    work: Callable[[Piece], Result], pieces: Sequence[Piece], *, one_by_one: bool = False
+    work: Callable[[Piece], Result], pieces: Sequence[Piece], *, most: int = MOST_THREADS
 ) -> Iterator[Result]:
-    """The result of each piece, in order. BLAS keeps to one thread meanwhile, since its sums depend on their number."""
+    """The result of each piece, in order. BLAS keeps to one thread meanwhile, since its sums depend on their number.
+
+    Work that is already in one of these threads stays there, so that ``most`` also bounds the pieces in memory.
+    """
+    threads = min(most, len(pieces), MOST_THREADS)
     with _controller().limit(limits=1):
-        if one_by_one or len(pieces) < 2:
+        if threads < 2 or current_thread().name.startswith(__name__):
             yield from map(work, pieces)
             return
-        pool = ThreadPoolExecutor(min(cpu_count(), _MOST_THREADS))
+        pool = ThreadPoolExecutor(min(threads, cpu_count()), thread_name_prefix=__name__)
         try:
             yield from pool.map(work, pieces)
         finally:

@@ -1,35 +1,36 @@
 """One held-out period: the shortlists as they would have been at its start, and what was then taken."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ppnw_lib.data.splits import Split
-from ppnw_lib.discovery.baselines.trending import Trending, try_windows
+from ppnw_lib.discovery.baselines.trending import lists_by_window
 from ppnw_lib.discovery.ranker import Examples
 from ppnw_lib.discovery.selection import Objective, rewards
-from ppnw_lib.discovery.signals import Signals, dominant_users
+from ppnw_lib.discovery.signals import Signals
 from ppnw_lib.evaluation import Protocol
-from ppnw_lib.metrics import discounts
-from ppnw_lib.ranking import EMPTY, Block, Filters, listed_in
+from ppnw_lib.metrics import GroundTruth
+from ppnw_lib.ranking import EMPTY, Block, Filters, hidden_items
 
 
 @dataclass(frozen=True)
 class Trial:
-    protocol: Protocol
+    """It holds no copy of the log, since all the trials are in memory together."""
+
+    truth: GroundTruth
     #: Each test user's shortlist. That of a user without evidence is empty.
     block: Block
     examples: Examples
     reward: np.ndarray
-    #: The total NDCG of the recent best-sellers at each look-back.
-    windows: dict[str, float]
+    #: The recent best-sellers' lists at each look-back.
+    best_sellers: dict[str, np.ndarray]
 
     @classmethod
     def of(cls, split: Split, signals: Signals, objective: Objective, k: int, most_users: int) -> "Trial | None":
         """None if no user has a shortlist."""
         signals = signals.but().fit(split.train)
-        dominant = split.train.users.values[dominant_users(split.train)]
+        dominant = split.train.users.values[signals.is_dominant]
         test = split.test.take(~np.isin(split.test.user_idx, split.test.users.find(dominant)))
         if len(test) == 0:
             return None
@@ -41,8 +42,7 @@ class Trial:
             allow_seen=signals.allow_seen,
             window=signals.clock.window,
         )
-        seen = split.train.seen[protocol.users]
-        hidden = csr_array(seen.shape, dtype=np.float32) if signals.allow_seen else seen
+        hidden = hidden_items(split.train.seen[protocol.users], signals.allow_seen)
         known = np.flatnonzero(signals.has_evidence(split.train.positives[protocol.users]))
 
         items, features = np.full((len(protocol.users), signals.shortlist), EMPTY, np.int32), None
@@ -57,24 +57,15 @@ class Trial:
                 items[cells], features[cells] = np.where(block.eligible, np.asarray(block.items), EMPTY), described
         if features is None:
             return None
-        is_hit, ideal = (
-            listed_in(protocol.relevant, items),
-            discounts(k).cumsum()[np.minimum(protocol.n_relevant, k) - 1],
-        )
+        is_hit = protocol.hits(items)
         return cls(
-            protocol,
+            GroundTruth(*(getattr(protocol, field.name) for field in fields(GroundTruth))),
             Block(protocol.users, np.maximum(items, 0), items != EMPTY, is_hit),
-            Examples(features, items != EMPTY, (is_hit / ideal[:, None]).astype(np.float32)),
+            Examples(features, items != EMPTY, (is_hit / protocol.ideal_dcg()[:, None]).astype(np.float32)),
             rewards(signals, objective),
-            try_windows(protocol, signals.clock.window),
+            lists_by_window(protocol, signals.clock.window),
         )
 
     @property
     def hits(self) -> int:
         return int(np.count_nonzero(self.examples.gains))
-
-    def best_sellers(self, window: str) -> np.ndarray:
-        """The recent best-sellers' lists."""
-        return self.protocol.lists(
-            Trending(window=window if window in self.windows else "all").fit(self.protocol.split.train)
-        )

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
-from ppnw_lib._kernels.neighbours import dense_product
+from ppnw_lib._kernels.csr_products import dense_product
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.discovery.baselines.baseline import Baseline
 from ppnw_lib.memory import available_bytes

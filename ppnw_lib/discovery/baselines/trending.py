@@ -12,7 +12,7 @@ from ppnw_lib.data.present import last_moment
 from ppnw_lib.discovery.baselines.baseline import Baseline
 from ppnw_lib.discovery.periods import Duration, Periods, as_setting, duration, has_dates, horizons, require_dates
 from ppnw_lib.evaluation import Protocol
-from ppnw_lib.metrics import per_user
+from ppnw_lib.metrics import GroundTruth, per_user
 from ppnw_lib.ranking import Filters, Lists, Request, blocks, top_lists
 
 # The look-backs to choose from, in horizons. Of equally good ones the first is taken.
@@ -58,7 +58,7 @@ class Trending(Baseline):
             periods, _ = Periods.latest_windows(train, length, self.allow_seen)
             if splits := list(filter(None, map(periods.split, periods.chosen))):
                 protocols = (Protocol(one, max_users=_USERS_A_WINDOW, allow_seen=self.allow_seen) for one in splits)
-                return best_window(try_windows(protocol, length) for protocol in protocols)
+                return best_window((lists_by_window(protocol, length), protocol) for protocol in protocols)
         return "all"
 
     def score_histories(self, history: csr_array) -> np.ndarray:
@@ -88,8 +88,8 @@ class Trending(Baseline):
         return np.argsort(-self.scores_, kind="stable")
 
 
-def try_windows(protocol: Protocol, horizon: np.timedelta64 | None) -> dict[str, float]:
-    """The total NDCG of each look-back in one period. Without a calendar there is only ``"all"``."""
+def lists_by_window(protocol: Protocol, horizon: np.timedelta64 | None) -> dict[str, np.ndarray]:
+    """The lists of each look-back in one period. Without a calendar there is only ``"all"``."""
     hours = (
         [] if horizon is None else [max(round(share * horizon / np.timedelta64(1, "h")), 1) for share in _LOOK_BACKS]
     )
@@ -97,10 +97,12 @@ def try_windows(protocol: Protocol, horizon: np.timedelta64 | None) -> dict[str,
         "all",
         *(f"{count}h" if count % 24 else f"{count // 24}d" for count in hours if has_dates(protocol.split.train)),
     ]
-    rules = {window: Trending(window=window).fit(protocol.split.train) for window in windows}
-    return {window: per_user(protocol.lists(rule), protocol)["ndcg"].sum() for window, rule in rules.items()}
+    return {window: protocol.lists(Trending(window=window).fit(protocol.split.train)) for window in windows}
 
 
-def best_window(trials: Iterable[dict[str, float]]) -> str:
-    totals = pd.DataFrame(trials).sum()
+def best_window(periods: Iterable[tuple[dict[str, np.ndarray], GroundTruth]]) -> str:
+    """The look-back whose lists have the highest total NDCG."""
+    totals = pd.DataFrame(
+        {window: per_user(items, truth)["ndcg"].sum() for window, items in lists.items()} for lists, truth in periods
+    ).sum()
     return str(totals.idxmax()) if len(totals) else "all"
