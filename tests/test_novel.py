@@ -326,3 +326,11 @@ def test_on_a_calendar_the_budget_is_spent_on_the_lists_that_are_served(dated):
     for budget in (0.02, 0.05):
         loss = 1 - expected_dcg(dated.for_budget(budget)) / expected_dcg(dated.most_accurate())
         assert loss == pytest.approx(budget, rel=0.05)
+
+
+def test_data_that_cannot_fit_in_memory_is_refused_before_any_training(monkeypatch):
+    data = ppnw.load_dataset("movielens-small")
+    monkeypatch.setattr("ppnw_lib.data.limits.available_bytes", lambda: 10**6)
+    monkeypatch.setattr("ppnw_lib.discovery.novel.Periods", None)
+    with pytest.raises(ppnw.DataError, match="Training on .* takes at least .* GB of memory"):
+        ppnw.NovelRecommender().fit(data)

@@ -31,6 +31,13 @@ def gram_product(matrix: csr_array, table: np.ndarray) -> np.ndarray:
     return product
 
 
+def quadratic_forms(rows: csr_array, square: np.ndarray) -> np.ndarray:
+    """``x @ square @ x`` for each row x."""
+    forms = np.zeros(rows.shape[0], np.float32)
+    _fill_quadratic_forms(forms, rows_of(rows), square)
+    return forms
+
+
 @njit(inline="always")
 def fetch_sparse_row(rows: Rows, row: int) -> None:
     """Start loading a row that will be needed soon. The CPU cannot foresee these jumps in a large table."""
@@ -74,3 +81,14 @@ def _add_gram_product(product: np.ndarray, matrix: Rows, table: np.ndarray) -> N
             column, value = columns[entry], values[entry]
             for factor in range(len(sums)):
                 product[column, factor] += value * sums[factor]
+
+
+@training_loop
+def _fill_quadratic_forms(forms: np.ndarray, rows: Rows, square: np.ndarray) -> None:
+    starts, columns, values = rows
+    for row in range(len(forms)):
+        entries, total = range(np.uint64(starts[row]), np.uint64(starts[row + 1])), 0.0
+        for entry in entries:
+            for other in entries:
+                total += values[entry] * square[columns[entry], columns[other]] * values[other]
+        forms[row] = total

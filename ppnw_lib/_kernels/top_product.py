@@ -19,9 +19,8 @@ def top_product(
     # Room for full rows. Pages that are never written take no memory.
     room = shape[0] * min(count, shape[1]) + 1
     starts, columns, values = np.zeros(shape[0] + 1, np.int32), np.empty(room, np.int32), np.empty(room, np.float32)
-    _fill(
-        starts, columns, values.view(np.int32), *terms, np.ones(shape[1], bool) if allowed is None else allowed, count
-    )
+    allowed = np.ones(shape[1], bool) if allowed is None else allowed
+    _fill(starts, columns, values.view(np.int32), *terms, allowed, count)
     return csr_array((values[: starts[-1]], columns[: starts[-1]], starts), shape=shape)
 
 

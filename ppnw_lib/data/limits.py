@@ -3,7 +3,7 @@
 from ppnw_lib.errors import DataError
 from ppnw_lib.memory import available_bytes
 
-LIMITS = {"row": 200_000_000, "user": 20_000_000, "item": 10_000_000}
+LIMITS = {"row": 50_000_000, "user": 5_000_000, "item": 2_000_000}
 # The least that reading takes: two columns of short ids. Ratings, times and long ids take up to three times this.
 _BYTES_PER_ROW = 80
 
@@ -17,11 +17,15 @@ def require_within_limit(kind: str, count: int) -> None:
 
 
 def require_room(n_rows: int) -> None:
-    """Refuse a file past the limit, or one that cannot fit: the system would kill the process without a word."""
+    """Refuse a file that is past the limit, or cannot fit."""
     require_within_limit("row", n_rows)
-    needed, free = n_rows * _BYTES_PER_ROW, available_bytes()
-    if needed > free:
+    require_memory(f"Reading {n_rows:,} rows", n_rows * _BYTES_PER_ROW)
+
+
+def require_memory(work: str, least_bytes: int) -> None:
+    """Refuse work that cannot fit: the system would kill the process without a word."""
+    if least_bytes > (free := available_bytes()):
         raise DataError(
-            f"Reading {n_rows:,} rows takes at least {needed / 2**30:.1f} GB of memory, "
+            f"{work} takes at least {least_bytes / 2**30:.1f} GB of memory, "
             f"and {free / 2**30:.1f} GB is free. Export a shorter period, or use a larger machine."
         )

@@ -7,6 +7,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from ppnw_lib.data.interactions import Interactions
+from ppnw_lib.data.limits import require_memory
 from ppnw_lib.data.splits import has_times
 from ppnw_lib.data.wording import option
 from ppnw_lib.discovery.baselines.ease import EASE
@@ -29,10 +30,13 @@ from ppnw_lib.unexpectedness.attributes import WithAttributes
 
 _Budget = Annotated[float, Bound(lambda value: 0 <= value < 1, "a share from 0 to below 1, such as 0.02 for 2%")]
 # EASE is cubic in the smaller of users and items, and scores every pair. These sizes, never free memory, decide on it.
-_DENSE_SIDE, _DENSE_CELLS = 6500, 10**8
+# Without times there are few other signals, so it is worth its cost up to the larger size.
+_SMALL, _MIDDLING = (6500, 10**8), (10_000, 4 * 10**8)
 _SHORTLIST = 200
 # Each period that is being replayed holds its own copy of the log, and its own signals.
 _EVENTS_AT_ONCE = 25_000_000
+# The least that fitting takes, on top of the data.
+_BYTES_A_PAIR, _BYTES_AN_ITEM = 120, 1000
 
 
 class NovelRecommender(Recommender, WithAttributes):
@@ -150,6 +154,7 @@ class NovelRecommender(Recommender, WithAttributes):
         if not train.positive.any():
             raise DataError(f"No row is a like, so there is nothing to learn. Check {option('min_rating')}.")
         self._require_known_items(train)
+        require_memory(f"Training on {train}", _BYTES_A_PAIR * len(train) + _BYTES_AN_ITEM * train.n_items)
         periods = Periods.for_validation(train, self.horizon, self.allow_seen, self.seed)
         signals = self._signals(train, periods.clock)
         with tqdm(total=len(periods.chosen) + 2, unit="step", leave=False, disable=not self.progress, delay=1) as bar:
@@ -177,11 +182,10 @@ class NovelRecommender(Recommender, WithAttributes):
     def _signals(self, train: Interactions, clock: Clock) -> Signals:
         """Every kind of signal that the data can give. It is decided once, so that all periods have the same."""
         is_timed, events = clock.kind != "none", train.events
-        is_small = min(train.seen.shape) <= _DENSE_SIDE and train.n_users * train.n_items <= _DENSE_CELLS
         available = dict.fromkeys(("trend", "recency", "order"), is_timed) | {
             "repeats": self.allow_seen or len(events) > len(train) or bool((events.amount != 1).any()),
             "content": train.titles is not None or len(self.attributes) > 0,
-            "models": is_small,
+            "models": _is_within(train, _SMALL if is_timed else _MIDDLING),
         }
         kinds = tuple(kind for kind in get_args(Kind) if available[kind] and kind not in self.without)
         models = (*self.models, *(_dense_models(train, is_timed, self.seed) if "models" in kinds else ()))
@@ -231,12 +235,18 @@ class NovelRecommender(Recommender, WithAttributes):
         return self.model_._serve(request, k, filters)
 
 
+def _is_within(train: Interactions, size: tuple[int, int]) -> bool:
+    side, cells = size
+    return min(train.seen.shape) <= side and train.n_users * train.n_items <= cells
+
+
 def _dense_models(train: Interactions, is_timed: bool, seed: int) -> list[Recommender]:
-    """EASE; and where no time helps, EASE at three strengths and iALS, whose differences the ranker can use."""
+    """EASE; and where no time helps, iALS and on small data EASE at three strengths, to compare."""
     users_an_item = train.positives.nnz / train.n_items
     if is_timed:
         return [EASE(regularization=4 * users_an_item)]
     # The sparser the data, the more a positive must count against all the empty cells.
     alpha = float(np.clip(0.1 * train.n_users / users_an_item, 1, 100))
-    strengths = (EASE(regularization=share * users_an_item) for share in (1.6, 0.2, 16))
+    shares = (1.6, 0.2, 16) if _is_within(train, _SMALL) else (4,)
+    strengths = (EASE(regularization=share * users_an_item) for share in shares)
     return [*strengths, IALS(factors=128, alpha=alpha, seed=seed)]

@@ -42,7 +42,18 @@ def select(
     return np.take_along_axis(picked, order, 1)
 
 
-class Selection(Recommender):
+class WithDial(Recommender):
+    """A model whose ``dial`` setting bears on its lists, and not on what it learns."""
+
+    def with_dial(self, dial: float) -> Self:
+        """This fitted model at another setting of the dial, without refitting."""
+        self._check_fitted()
+        twin = self.but(dial=dial)
+        vars(twin).update(self.learned())
+        return twin
+
+
+class Selection(WithDial):
     """Serves a trained ranker's lists at one setting of the dial. ``fit`` brings the signals up to date, and no more.
 
     Without a ``ranker``, and for users of whom nothing is known, the lists are the recent best-sellers.
@@ -62,13 +73,6 @@ class Selection(Recommender):
     def _fit(self, train: Interactions) -> None:
         (self.signals_,) = in_threads(self.signals.but().fit, [train])
         self.trending_ = Trending(window=self.window).fit(self.signals_.crowd)
-
-    def with_dial(self, dial: float) -> Self:
-        """This fitted model at another setting of the dial."""
-        self._check_fitted()
-        twin = self.but(dial=dial)
-        vars(twin).update(self.learned())
-        return twin
 
     def score_catalogue(self, user_idx: np.ndarray) -> np.ndarray:
         return self.signals_.blend(self.signals_.histories.of_users(user_idx)).toarray()

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.sparse import csr_array
 
-from ppnw_lib._kernels.csr_products import dense_product
+from ppnw_lib._kernels.csr_products import dense_product, quadratic_forms
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.discovery.baselines.baseline import Baseline
 from ppnw_lib.memory import available_bytes
@@ -39,10 +39,7 @@ class EASE(Baseline):
         self.inverse_ = self._inverse_gram(positives if self.by_users_ else positives.T.tocsr())
         # λ times the diagonal of P.
         if self.by_users_:
-            slices = row_slices(*positives.shape)
-            self.diagonal_ = 1 - sum(
-                positives[rows].multiply(self.inverse_[rows] @ positives).sum(0) for rows in slices
-            )
+            self.diagonal_ = 1 - quadratic_forms(self._users_by_item, self.inverse_)
         else:
             self.diagonal_ = self.regularization * self.inverse_.diagonal()
 
