@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +7,7 @@ from helpers import check_contract, interactions_of
 import ppnw_lib as ppnw
 from ppnw_lib._kernels.skip_gram import skip_gram_epoch
 from ppnw_lib.data.reviews import without_rare
+from ppnw_lib.experiments.keys import Reach
 from ppnw_lib.unexpectedness.attributes import WithAttributes
 from ppnw_lib.unexpectedness.network import random_walks, transitions
 
@@ -111,12 +110,12 @@ def test_attributes_bring_together_items_that_share_no_user():
     assert unexpectedness[::3].mean() < 0.8 * unexpectedness[1::3].mean()
 
 
-def test_frames_are_copied_and_have_a_spec_that_follows_their_content():
+def test_frames_are_copied_and_a_results_key_follows_their_content():
     frame = GENRES.copy()
     embedding = ppnw.NetworkEmbedding(attributes=frame)
-    spec = json.dumps(embedding.spec())
+    before = Reach(embedding).description
     frame.loc[1, "genre"] = "pop"
-    assert json.dumps(embedding.but().spec()) == spec != json.dumps(ppnw.NetworkEmbedding(attributes=frame).spec())
+    assert Reach(embedding.but()).description == before != Reach(ppnw.NetworkEmbedding(attributes=frame)).description
 
 
 def test_the_sample_has_genres_and_years(sample):

@@ -193,7 +193,7 @@ def test_a_recheck_fails_if_ppnw_is_switched_off(folders, monkeypatch):
     assert not folders.rechecked.exists()
 
 
-def test_a_recheck_ignores_timings_and_takes_records_without_a_key(folders, sample):
+def test_a_recheck_ignores_timings_and_takes_records_without_a_key(folders):
     def timed(dataset):
         return {"seconds": np.random.default_rng().random()}
 
@@ -201,7 +201,7 @@ def test_a_recheck_ignores_timings_and_takes_records_without_a_key(folders, samp
     commit(folders)
     (record,) = read_records(folders.results / "a.jsonl")
     del record["key"]
-    (folders.results / "a.jsonl").write_text(json.dumps(record | {"data_fingerprint": sample.pairs_fingerprint}))
+    (folders.results / "a.jsonl").write_text(json.dumps(record))
     assert Study("a", folders).map(timed, {0: {"dataset": SAMPLE}}) != first
     assert Study("a", replace(folders, rechecking=True)).map(timed, {0: {"dataset": SAMPLE}}) == first
 

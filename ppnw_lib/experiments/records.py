@@ -52,12 +52,11 @@ class Records:
         return {call.key: record for call, record in found if local[call.dataset] in (None, record["data_fingerprint"])}
 
     def _rechecked(self, stale: dict[Call, Record]) -> dict[str, Record]:
-        same_data = {}
-        for call, record in stale.items():
-            data = load(call.dataset)
-            # Records without a key are from before the fingerprint covered times.
-            if record["data_fingerprint"] == (data.fingerprint if "key" in record else data.pairs_fingerprint):
-                same_data[call] = record | {"data_fingerprint": data.fingerprint}
+        same_data = {
+            call: record
+            for call, record in stale.items()
+            if record["data_fingerprint"] == load(call.dataset).fingerprint
+        }
         return recheck(same_data, self._compute, self._folder.name, self._folders.rechecked)
 
     def _compute(self, calls: Sequence[Call]) -> dict[str, Record]:

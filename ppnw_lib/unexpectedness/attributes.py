@@ -5,11 +5,9 @@ a cell, for several values. With both ids, a row describes one interaction and c
 training data. The column ``friend_id`` links a user to another user.
 """
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -72,13 +70,6 @@ class WithAttributes(Settings):
         super().__post_init__()
         if not isinstance(self.attributes, str):
             self.attributes = _normalised(self.attributes)
-
-    def spec(self) -> dict[str, Any]:
-        """Frames appear as hashes of their content."""
-        if isinstance(self.attributes, str):
-            return super().spec()
-        texts = (frame.to_csv(index=False) for frame in _normalised(self.attributes))
-        return super().spec() | {"attributes": [hashlib.sha256(text.encode()).hexdigest()[:16] for text in texts]}
 
     def links(self, train: Interactions) -> Links:
         """The attributes of what is in ``train``. Rows about other ids are ignored."""

@@ -38,7 +38,7 @@ def _as_text(column: pd.Series) -> pd.Series:
         # The same decimals all the way down, enough for four digits of each value.
         shortest = (np.format_float_positional(value, 4, fractional=False) for value in column.dropna())
         form = f"{{:z.{max((len(digits.partition('.')[2]) for digits in shortest), default=0)}f}}"
-    return column.astype(object).map(form.format, na_action="ignore").fillna("")
+    return column.astype(object).map(form.format, na_action="ignore").astype("str").fillna("")
 
 
 def _narrow_parts(cells: pd.DataFrame) -> list[pd.DataFrame]:
