@@ -57,18 +57,31 @@ export MALLOC_MMAP_THRESHOLD_=268435456 MALLOC_TRIM_THRESHOLD_=1073741824
 export PPNW_CALLER_FOLDER=$PWD
 cd "$root"
 
+check_units() {
+  "$python" -m pytest -q || return
+  if command -v nvidia-smi >/dev/null; then "$python" -m pytest -q -k cuda || return; fi
+  echo "Waiting for mypy, nbval and the quick run, which write to output/test.log."
+}
+
+check_types_and_notebooks() {
+  "$python" -m mypy &&
+    # With no raw data in reach, the notebooks can only pass on the committed records, which a CPU made.
+    PPNW_DATA=$root/output/no-data CUDA_VISIBLE_DEVICES='' TQDM_DISABLE=1 \
+      "$python" -m pytest -q -p no:cacheprovider --nbval --nbval-current-env notebooks &&
+    "$python" -m ppnw_lib.experiments.runner.main --quick
+}
+
 case ${1:-} in
   --lab) exec "$python" -m jupyterlab --LabApp.default_url=/lab/tree/notebooks "${@:2}" ;;
   --test)
     "$python" -m ruff check .
     "$python" -m ruff format --check .
-    "$python" -m mypy
-    "$python" -m pytest -q
-    if command -v nvidia-smi >/dev/null; then "$python" -m pytest -q -k cuda; fi
-    # With no raw data in reach, the notebooks can only pass on the committed records, which a CPU made.
-    PPNW_DATA=$root/output/no-data CUDA_VISIBLE_DEVICES='' TQDM_DISABLE=1 \
-      "$python" -m pytest -q --nbval --nbval-current-env notebooks
-    exec "$python" -m ppnw_lib.experiments.runner.main --quick
+    mkdir -p output
+    # Side by side, to use two cores. Unlike a background job, each part of a pipeline hears Ctrl-C.
+    status=0
+    check_types_and_notebooks >output/test.log 2>&1 | check_units || status=$?
+    cat output/test.log
+    exit "$status"
     ;;
   *) exec "$python" -m ppnw_lib.experiments.runner.main "$@" ;;
 esac

@@ -20,6 +20,7 @@ exec(sys.stdin.read())' ;;
   "-m venv"*) echo "venv {version}" >>"$LOG"; rm -rf "$4"; mkdir -p "$4/bin"
     cp "$0" "$4/bin/python"; cp "$0" "$4/bin/pip" ;;
   "-m pip"*) echo "pip {version}" >>"$LOG"; exit "$PIP_STATUS" ;;
+  "-m $FAILING"*) echo "$FAILING failed"; exit 3 ;;
   *) echo "run {version}" >>"$LOG" ;;
 esac
 """
@@ -32,13 +33,14 @@ def run(tmp_path):
     python, log = tmp_path / "bin" / "python3", tmp_path / "log"
     python.parent.mkdir()
 
-    def run(version, *, system="Linux", pip_status=0):
+    def run(version, *arguments, system="Linux", pip_status=0, failing="nothing"):
         version_info = tuple(map(int, version.split(".")))
         python.write_text(PYTHON.format(version=version, version_info=version_info, system=system, real=sys.executable))
         python.chmod(0o755)
         log.write_text("")
         env = {"PATH": f"{python.parent}:{os.defpath}", "LOG": str(log), "PIP_STATUS": str(pip_status)}
-        done = subprocess.run(["bash", tmp_path / "run_all.sh"], env=env, capture_output=True, text=True)
+        command = ["bash", tmp_path / "run_all.sh", *arguments]
+        done = subprocess.run(command, env=env | {"FAILING": failing}, capture_output=True, text=True)
         return done.returncode, log.read_text().splitlines(), done.stderr.splitlines()
 
     return run
@@ -67,3 +69,9 @@ def test_a_venv_of_your_own_is_kept_and_a_broken_one_is_replaced(run, tmp_path):
     assert run("3.11")[1] == ["pip 3.12", "run 3.12"]
     (tmp_path / ".venv" / "bin" / "python").unlink()
     assert run("3.11")[1] == ["venv 3.11", "pip 3.11", "run 3.11"]
+
+
+def test_the_test_command_fails_if_any_of_its_checks_does(run):
+    assert run("3.12", "--test")[0] == 0
+    for check in ("ruff", "mypy", "pytest -q -p", "pytest", "ppnw_lib.experiments.runner.main"):
+        assert run("3.12", "--test", failing=check)[0] == 3

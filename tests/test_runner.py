@@ -18,6 +18,8 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from ppnw_lib.data import datasets
 from ppnw_lib.experiments.runner import main as runner
+from ppnw_lib.experiments.runner import schedule
+from ppnw_lib.experiments.runner.options import parse
 
 WRITES_A_TABLE = """
 import os, pathlib
@@ -69,10 +71,6 @@ def checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    # The runner sets these for its kernels; recording them here puts them back afterwards.
-    for name in ("PPNW_OUTPUT", "PPNW_CACHE", "PPNW_RECHECK", "PPNW_JOBS", "PPNW_SCHEDULER", "TQDM_DISABLE"):
-        monkeypatch.setenv(name, "")
-        monkeypatch.delenv(name)
     return tmp_path
 
 
@@ -254,6 +252,42 @@ def test_ctrl_c_stops_a_running_cell_with_one_line(checkout, capfd):
     before = set(psutil.Process().children())
     assert runner.main([]) == 130
     assert capfd.readouterr().err == "Interrupted. Finished work is kept; run the same command to go on.\n"
+    assert set(psutil.Process().children()) <= before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cores", "gigabytes", "share"),
+    [
+        ([], 2, 16, (2, None)),
+        ([], 2, 8, (1, None)),
+        ([], 1, 16, (1, None)),
+        (["--jobs", "2"], 2, 16, (1, 2)),
+        (["--quick"], 8, 8, (2, 4)),
+    ],
+)
+def test_two_notebooks_share_the_cores_only_where_there_is_room(monkeypatch, arguments, cores, gigabytes, share):
+    monkeypatch.setattr(schedule, "cpu_count", lambda: cores)
+    monkeypatch.setattr(schedule, "available_bytes", lambda: gigabytes * 2**30)
+    assert schedule.share_of_cores(parse(arguments)) == share
+
+
+def test_notebooks_overlap_but_the_papers_stay_in_order_and_a_failure_stops_all(checkout, monkeypatch, capsys):
+    monkeypatch.setattr(runner, "share_of_cores", lambda options: schedule.Share(2, 1))
+    opening = "import time, pathlib\n"
+    wait_for = "for _ in range(3000):\n    if pathlib.Path({!r}).exists(): break\n    time.sleep(0.1)\nelse: 1 / 0\n"
+    touch = "pathlib.Path({!r}).touch()\n"
+    add_notebook(checkout, "01_first", opening + wait_for.format("nine") + touch.format("one"))
+    endless = "assert pathlib.Path('one').exists()\n" + touch.format("eight") + wait_for.format("never")
+    add_notebook(checkout, "08_endless", opening + endless)
+    add_notebook(checkout, "09_bad", opening + touch.format("nine") + wait_for.format("eight") + "raise KeyError")
+    add_notebook(checkout, "10_later")
+    before = set(psutil.Process().children())
+    assert runner.main([]) == 1
+    printed = capsys.readouterr()
+    assert "09_bad failed" in printed.err
+    assert "08_endless" not in printed.err
+    assert "01_first: finished" in printed.out
+    assert "10_later" not in printed.out
     assert set(psutil.Process().children()) <= before
 
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import textwrap
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -12,41 +13,50 @@ from typing import Any
 import nbformat
 import papermill
 from nbclient.exceptions import DeadKernelError
+from tqdm import tqdm
 
 from ppnw_lib.errors import DataError
 from ppnw_lib.experiments.folders import Folders
-from ppnw_lib.experiments.runner.kernel import kernel_options
+from ppnw_lib.experiments.runner.kernel import Kernels
 from ppnw_lib.experiments.runner.plan import RunError, parameters_digest
 from ppnw_lib.files import atomic_path, write_text
 
+# Two notebooks can finish at once, and both update the index of figures.
+_PUBLISHING = threading.Lock()
 
-def execute(notebook: Path, parameters: dict[str, Any], folders: Folders, *, publish: bool) -> None:
+
+def execute(notebook: Path, parameters: dict[str, Any], folders: Folders, kernels: Kernels, *, publish: bool) -> None:
     folder = folders.output / notebook.stem
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     source, started = notebook.read_bytes(), time.perf_counter()
-    print(f"{notebook.stem}: running; finished runs are listed in {folder / 'progress.log'}", flush=True)
+    _say(f"{notebook.stem}: running; finished runs are listed in {folder / 'progress.log'}")
     unfinished = folder / "unfinished.ipynb"
-    executed = _run_cells(notebook, parameters, unfinished)
+    executed = _run_cells(notebook, parameters, unfinished, kernels)
     executed.metadata["published_parameters"] = parameters_digest(executed)
     write_text(folder / notebook.name, _without_run_details(executed))
     unfinished.unlink()
     if publish:
         if notebook.read_bytes() != source:
             raise RunError(f"{notebook.name} was edited while it ran, so it was not replaced. Run it again.")
-        _publish(folder, folders)
-    print(f"{notebook.stem}: finished in {time.perf_counter() - started:.0f} s", flush=True)
+        with _PUBLISHING:
+            _publish(folder, folders)
+    _say(f"{notebook.stem}: finished in {time.perf_counter() - started:.0f} s")
 
 
-def _run_cells(notebook: Path, parameters: dict[str, Any], copy: Path) -> Any:
+def _say(line: str) -> None:
+    with tqdm.external_write_mode():
+        print(line, flush=True)
+
+
+def _run_cells(notebook: Path, parameters: dict[str, Any], copy: Path, kernels: Kernels) -> Any:
     """The executed notebook. ``copy`` is saved after each cell, so it shows how far a failed one got."""
     logging.getLogger("papermill").setLevel(logging.CRITICAL)  # Its errors are reported below, or come of Ctrl-C.
     outcome = f"It replaced nothing, and what it ran is in {copy}"
+    bar = sys.stderr.isatty() and {"desc": notebook.stem, "leave": False}
     try:
-        with kernel_options() as kernel:
-            executed = papermill.execute_notebook(
-                notebook, copy, parameters, cwd=notebook.parent, progress_bar=sys.stderr.isatty(), **kernel
-            )
+        with kernels.options(notebook.parent) as kernel:
+            executed = papermill.execute_notebook(notebook, copy, parameters, progress_bar=bar, **kernel)
     except DeadKernelError as error:
         raise RunError(f"{notebook.stem}'s kernel died, perhaps for lack of memory. {outcome}") from error
     except papermill.PapermillExecutionError as error:

@@ -1,9 +1,10 @@
-"""How the runner starts and stops a notebook's kernel."""
+"""How the runner starts and stops the notebooks' kernels."""
 
-import signal
+import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from subprocess import Popen
 from typing import Any
 
@@ -19,41 +20,36 @@ class _Manager(AsyncKernelManager):
         await self.cleanup_resources(restart=restart)
 
 
-@contextmanager
-def kernel_options() -> Iterator[dict[str, Any]]:
-    """papermill's options for a kernel that listens in a private folder, and on no network port."""
-    with tempfile.TemporaryDirectory() as folder, _killed_by_ctrl_c() as processes:
+class Kernels:
+    """The kernels of one run, which any thread may start."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.are_killed = False
+        self._environment = {**os.environ, **environment}
+        self._processes: list[Popen[bytes]] = []
+
+    @contextmanager
+    def options(self, working_folder: Path) -> Iterator[dict[str, Any]]:
+        """papermill's options for a kernel that listens in a private folder, and on no network port."""
+        # papermill's own `cwd` would change the folder of this whole process.
+        place, started = {"cwd": str(working_folder), "env": self._environment}, self._started
 
         class Manager(_Manager):
             async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-                await super().start_kernel(**options)
-                processes.append(self.provisioner.process)  # type: ignore[union-attr]
+                await super().start_kernel(**options | place)
+                started(self.provisioner.process)  # type: ignore[union-attr]
 
-        config = Config(KernelManager={"transport": "ipc", "ip": f"{folder}/kernel"})
-        yield {"kernel_name": "python3", "kernel_manager_class": Manager, "config": config}
+        with tempfile.TemporaryDirectory() as folder:
+            config = Config(KernelManager={"transport": "ipc", "ip": f"{folder}/kernel"})
+            yield {"kernel_name": "python3", "kernel_manager_class": Manager, "config": config}
 
-
-@contextmanager
-def _killed_by_ctrl_c() -> Iterator[list[Popen[bytes]]]:
-    """Ctrl-C kills the processes put in this list, and raises ``KeyboardInterrupt`` only once the block has ended.
-
-    Raised inside nbclient's event loop, it would leave the cell running and print pages of traceback.
-    """
-    processes: list[Popen[bytes]] = []
-    interrupted = False
-
-    def kill(*_: object) -> None:
-        nonlocal interrupted
-        interrupted = True
-        if not processes:
-            raise KeyboardInterrupt
-        for process in processes:
+    def kill(self) -> None:
+        """Kill those that are running, and any that is just starting."""
+        self.are_killed = True
+        for process in self._processes:
             process.kill()
 
-    before = signal.signal(signal.SIGINT, kill)
-    try:
-        yield processes
-    finally:
-        signal.signal(signal.SIGINT, before)
-        if interrupted:
-            raise KeyboardInterrupt
+    def _started(self, process: Popen[bytes]) -> None:
+        self._processes.append(process)
+        if self.are_killed:
+            process.kill()

@@ -1,9 +1,9 @@
 """One run of ``./run_all.sh``: check everything, take the lock, and execute the plan."""
 
 import argparse
-import os
 import shutil
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,8 +15,10 @@ from ppnw_lib.data.wording import for_command_line
 from ppnw_lib.experiments.folders import Folders
 from ppnw_lib.experiments.own_data import run_command
 from ppnw_lib.experiments.runner.execution import execute
+from ppnw_lib.experiments.runner.kernel import Kernels
 from ppnw_lib.experiments.runner.options import parse
 from ppnw_lib.experiments.runner.plan import RunError, check_cluster, check_data, edited_notebooks, plan_notebooks
+from ppnw_lib.experiments.runner.schedule import run_notebooks, share_of_cores
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -36,7 +38,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 def _run(options: argparse.Namespace) -> str:
     """Returns the closing message."""
-    is_partial = bool(options.dataset or options.seeds)
+    started, is_partial = time.perf_counter(), bool(options.dataset or options.seeds)
     mode = "quick" if options.quick else "partial" if is_partial else "full"
     folders = Folders.find()
     if mode == "full" and not options.publish and (edited := edited_notebooks(folders, options)):
@@ -55,12 +57,18 @@ def _run(options: argparse.Namespace) -> str:
         if options.quick:
             shutil.rmtree(folders.cache, ignore_errors=True)
         folders.rechecked.unlink(missing_ok=True)
-        workers = {"PPNW_JOBS": str(options.jobs or ""), "PPNW_SCHEDULER": options.scheduler or ""}
-        os.environ.update(folders.environment() | workers, TQDM_DISABLE="1")
-        for notebook, parameters in plan.items():
-            execute(notebook, parameters, folders, publish=mode == "full")
+        share = share_of_cores(options)
+        workers = {"PPNW_JOBS": str(share.jobs or ""), "PPNW_SCHEDULER": options.scheduler or ""}
+        kernels = Kernels(folders.environment() | workers | {"TQDM_DISABLE": "1"})
+        run_notebooks(
+            plan,
+            lambda notebook: execute(notebook, plan[notebook], folders, kernels, publish=mode == "full"),
+            kernels,
+            share.notebooks,
+        )
     published = "notebooks/, figures/ and data/results/" if mode == "full" else folders.output
-    return f"Done. Executed notebooks, tables and figures are in {published}"
+    minutes = (time.perf_counter() - started) / 60
+    return f"Done in {minutes:.1f} minutes. Executed notebooks, tables and figures are in {published}"
 
 
 @contextmanager

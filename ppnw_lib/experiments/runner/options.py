@@ -45,6 +45,6 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--seeds", nargs="+", type=at_least(0), metavar="SEED", help="average tables over these seeds")
     parser.add_argument("--publish", action="store_true", help="publish notebooks whose parameters were edited")
     where = parser.add_mutually_exclusive_group()
-    where.add_argument("--jobs", type=at_least(1), help="processes to train in (default: one a core, or 2 on a GPU)")
+    where.add_argument("--jobs", type=at_least(1), help="run one notebook at a time, in this many processes")
     where.add_argument("--scheduler", metavar="ADDRESS", help="train on this Dask cluster; see docs/cluster.md")
     return parser
