@@ -106,7 +106,7 @@ def test_the_pruned_top_k_equals_brute_force(seed, shape, width, k):
     brute = np.where(histories, -np.inf, relevance + weights[:, None] * exact)
 
     block, space, members = Block(np.arange(5), None, ~histories), ItemSpace(vectors), csr_array(histories * 1.0)
-    utilities = space.top_utilities(members, block, relevance, weights, k)
+    utilities = space.top_utilities(members, block.users, block, relevance, weights, k)
     for row, columns in enumerate(block.top(utilities, k)):
         listed, best = columns[columns != EMPTY], np.sort(brute[row, ~histories[row]])[::-1][:k]
         assert brute[row, listed] == pytest.approx(best, abs=1e-4 * weights[row])

@@ -8,6 +8,7 @@ from notebook_code import definitions_of
 
 import ppnw_lib as ppnw
 from ppnw_lib.experiments.cache import Cache
+from ppnw_lib.unexpectedness import keeping
 
 SMALL = ppnw.NetworkEmbedding(factors=16, walks=4)
 
@@ -151,7 +152,7 @@ def test_no_test_rating_reaches_the_network_the_hulls_or_a_dial(split, tmp_path,
     notebook, evaluate = definitions_of("09_unexpectedness"), ppnw.evaluate_ratings
     models, results, fair = [], [], []
     monkeypatch.setattr(
-        ppnw, "evaluate_ratings", lambda given, *a, **k: models.append(given[""]) or evaluate(given, *a, **k)
+        ppnw, "evaluate_ratings", lambda given, *a, **k: models.append(given["SVD+Unexp"]) or evaluate(given, *a, **k)
     )
     for held_out in (test, other_test.assign(rating=6 - other_test["rating"])):
         rows = pd.concat([split.train.to_frame().assign(trip="usual"), held_out.assign(trip=held_out["rating"])])
@@ -160,11 +161,11 @@ def test_no_test_rating_reaches_the_network_the_hulls_or_a_dial(split, tmp_path,
         notebook.fold_of = lambda *_, data=data, in_test=in_test: ppnw.Split.from_mask(data, in_test)
         attributes = rows[["user_id", "item_id", "trip"]], rows[["item_id"]].assign(town=rows["item_id"] % 3)
         parts = {"embedding": SMALL.but(attributes=attributes), "cache": Cache(tmp_path / str(len(results)))}
-        results.append(notebook.on_fold("", 0, ppnw.SVD(), trials=4, **parts))
+        results.append(notebook.on_fold("", 0, {"SVD": (ppnw.SVD(), ["searched"])}, trials=4, **parts))
         fair.append(notebook.fair_test("", 0, ppnw.EASE(regularization=10), recall_kept=0.9, **parts)["rows"])
 
     first, second = models
-    pd.testing.assert_frame_equal(results[0]["trials"], results[1]["trials"])
+    pd.testing.assert_frame_equal(results[0]["trials"]["SVD"], results[1]["trials"]["SVD"])
     assert first.alpha == second.alpha > 0
     assert fair[0]["dial"].dropna().tolist() == fair[1]["dial"].dropna().tolist()
     assert np.array_equal(first.embedding_.item_vectors_, second.embedding_.item_vectors_)
@@ -180,6 +181,32 @@ def test_a_hybrid_over_a_hybrid_lists_exact_scores_the_same_every_time(split, em
     lists = model.recommend()
     assert model.score(lists["user_id"], lists["item_id"]) == pytest.approx(lists["score"].to_numpy(), abs=1e-5)
     assert all(model.recommend().equals(lists) for _ in range(5))
+
+
+def test_kept_scores_and_distances_change_no_list(split, embedding):
+    model = ppnw.KNN().fit(split.train)
+    kept_model, kept = keeping.keeping_scores(model), keeping.keeping_distances(embedding)
+    pairs = split.test.to_frame()[["user_id", "item_id"]]
+    requests = [{}, {"users": [7, 3], "k": 25}, {"candidates": pairs}, {"history": pairs}]
+    for alpha in (0.3, 1, 0.05, 0.9, 0.3):
+        plain = ppnw.Unexpected(model, alpha=alpha, embedding=embedding).fit(split.train)
+        twin = ppnw.Unexpected(kept_model, alpha=alpha, embedding=kept).fit(split.train)
+        for request in requests:
+            pd.testing.assert_frame_equal(twin.recommend(**request), plain.recommend(**request))
+    assert embedding.known is None
+    assert 0.1 < (kept.known > 0).mean() < 1
+
+
+def test_a_catalogue_is_scored_once_for_each_user_unless_the_table_would_be_too_large(split, embedding, monkeypatch):
+    model, scored = ppnw.Random().fit(split.train), []
+    kept, score = keeping.keeping_scores(model), ppnw.Random.score_catalogue
+    monkeypatch.setattr(ppnw.Random, "score_catalogue", lambda self, users: scored.extend(users) or score(self, users))
+    kept.score_catalogue(np.array([4, 2]))
+    assert np.array_equal(kept.score_catalogue(np.array([2, 5])), score(model, np.array([2, 5])))
+    assert scored == [4, 2, 5]
+    monkeypatch.setattr(keeping, "_MOST_CELLS", 90 * 60 - 1)
+    assert keeping.keeping_scores(model) is model
+    assert keeping.keeping_distances(embedding) is embedding
 
 
 def test_tuning_a_hybrid_replaces_its_alpha(split, embedding):

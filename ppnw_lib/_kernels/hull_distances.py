@@ -1,4 +1,8 @@
-"""Loops that run the hull solver over many users and items."""
+"""Loops that run the hull solver over many users and items.
+
+They share a table of what is ``known``, with a row for each hull and a column for each point. A cell holds the
+distance or, if it is negative, minus an upper bound of it. The loops read it first, and write down what they solve.
+"""
 
 import numpy as np
 
@@ -15,17 +19,37 @@ def hull_distances(
     indices: np.ndarray,
     owners: np.ndarray,
     wanted: np.ndarray,
+    known: np.ndarray,
 ) -> np.ndarray:
-    """The distance of each row of ``wanted`` points from its owner's hull. The CSR arrays list each hull's vertices."""
-    distances = np.zeros(wanted.shape)
+    """The distance of each row of ``wanted`` points from its owner's hull. The CSR arrays list each hull's vertices.
+
+    ``known`` has no rows if nothing is to be kept.
+    """
+    distances, prepared = np.zeros(wanted.shape), -1
     for row, owner in enumerate(owners):
-        if indptr[owner] < indptr[owner + 1]:
-            if row == 0 or owner != owners[row - 1]:
-                hull = hull_of(vertices, indices[indptr[owner] : indptr[owner + 1]])
-            for column, point in enumerate(wanted[row]):
-                if point != EMPTY:
-                    distances[row, column] = distance_to(hull, points[point], 0.0)
+        for column, point in enumerate(wanted[row]):
+            if point == EMPTY or indptr[owner] == indptr[owner + 1]:
+                continue
+            if len(known) and known[owner, point] >= 0:
+                distances[row, column] = known[owner, point]
+                continue
+            if prepared != owner:
+                hull, prepared = hull_of(vertices, indices[indptr[owner] : indptr[owner + 1]]), owner
+            distances[row, column] = distance_to(hull, points[point], 0.0)
+            if len(known):
+                known[owner, point] = distances[row, column]
     return distances
+
+
+@compiled()
+def utility_bounds(relevance: np.ndarray, weights: np.ndarray, owners: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """``relevance + weights[:, None] * abs(known[owners])``, in one pass."""
+    utilities = np.empty(relevance.shape)
+    for row, owner in enumerate(owners):
+        weight = weights[row]
+        for item in range(relevance.shape[1]):
+            utilities[row, item] = relevance[row, item] + weight * abs(known[owner, item])
+    return utilities
 
 
 @compiled()
@@ -33,30 +57,36 @@ def refine_top_k(
     utilities: np.ndarray,
     relevance: np.ndarray,
     weights: np.ndarray,
-    unsolved: np.ndarray,
+    waiting: np.ndarray,
     leaders: np.ndarray,
     vectors: np.ndarray,
     indptr: np.ndarray,
     indices: np.ndarray,
+    owners: np.ndarray,
+    known: np.ndarray,
 ) -> None:
-    """Replace upper bounds by exact utilities until each row's top k are exact. ``leaders`` is the top k by bound."""
-    k = leaders.shape[1]
-    for row in range(len(utilities)):
-        if weights[row] == 0 or indptr[row] == indptr[row + 1]:
+    """Replace ``utility_bounds`` by exact utilities until each row's top k of the ``waiting`` cells are exact.
+
+    ``leaders`` is the top k by bound.
+    """
+    k, prepared = leaders.shape[1], -1
+    for row, owner in enumerate(owners):
+        if weights[row] == 0:
             continue
-        hull = hull_of(vectors, indices[indptr[row] : indptr[row + 1]])
         best, cut = np.full(k, -np.inf), -np.inf
         # The highest bounds go first. They raise the cut, which then rules out most other items unsolved.
         for turn in range(k + len(vectors)):
             item = leaders[row, turn] if turn < k else turn - k
-            if item == EMPTY or utilities[row, item] < cut:
+            if item == EMPTY or utilities[row, item] < cut or not waiting[row, item]:
                 continue
-            if unsolved[row, item]:
-                unsolved[row, item] = False
+            waiting[row, item] = False
+            if known[owner, item] < 0:
+                if prepared != owner:
+                    hull, prepared = hull_of(vectors, indices[indptr[owner] : indptr[owner + 1]]), owner
                 needed = (cut - relevance[row, item]) / weights[row]
-                utilities[row, item] = relevance[row, item] + weights[row] * distance_to(hull, vectors[item], needed)
-            elif turn >= k:
-                continue
+                distance = distance_to(hull, vectors[item], needed)
+                known[owner, item] = distance if distance >= needed else -distance
+                utilities[row, item] = relevance[row, item] + weights[row] * distance
             if utilities[row, item] > cut:
                 best[np.argmin(best)] = utilities[row, item]
                 cut = best.min()

@@ -56,7 +56,7 @@ class NetworkEmbedding(Recommender, WithAttributes):
 
     def unexpectedness_of(self, user_idx: np.ndarray, item_idx: np.ndarray) -> np.ndarray:
         """``unexpectedness`` of each user's own row of ``item_idx``; 0 for ``EMPTY``."""
-        return self.space.distances(self.train.positives, user_idx, item_idx) * self.scale_[user_idx, None]
+        return self.space.distances(self.train.positives, user_idx, item_idx, self.known) * self.scale_[user_idx, None]
 
     def scale_of(self, histories: csr_array) -> np.ndarray:
         """What turns the distances from each history's hull into unexpectedness from 0 to 1."""
@@ -66,6 +66,11 @@ class NetworkEmbedding(Recommender, WithAttributes):
     @cached_property
     def space(self) -> ItemSpace:
         return ItemSpace(self.item_vectors_)
+
+    @cached_property
+    def known(self) -> np.ndarray | None:
+        """What has been solved for the training users' hulls. Only a copy from ``keeping_distances`` keeps that."""
+        return None
 
     def score_catalogue(self, user_idx: np.ndarray) -> np.ndarray:
         return unit_rows(self.user_vectors_[user_idx]) @ unit_rows(self.item_vectors_).T

@@ -87,8 +87,12 @@ class RatingProtocol(Protocol):
     def candidates(self) -> csr_array | None:
         return self.tested if self.among == "test items" else None
 
-    def metrics(self, model: Recommender, embedding: NetworkEmbedding) -> dict[str, Any]:
+    def metrics(
+        self, model: Recommender, embedding: NetworkEmbedding, items: np.ndarray | None = None
+    ) -> dict[str, Any]:
         """Means over the users, but for ``coverage``, the share of training items in any list.
+
+        ``items`` are the model's ``lists``, if they are at hand.
 
         precision, recall, ndcg
             Precision is the share of the list that is relevant. The others are as in ``per_user``.
@@ -103,7 +107,7 @@ class RatingProtocol(Protocol):
             These do not use the vectors. The first is the mean Jaccard distance between the attributes of the
             list's items and of the user's; the others are as in ``per_user``.
         """
-        items, features = self.lists(model), embedding.item_features_
+        items, features = self.lists(model) if items is None else items, embedding.item_features_
         hits = self.hits(items)
         obvious = (items[:, :, None] == self._primitive_lists[:, None, :]).any(2)
         from_history = feature_distances(features, self.split.train.positives, self.users, np.maximum(items, 0))

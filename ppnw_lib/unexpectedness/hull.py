@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from ppnw_lib._kernels.hull_distances import hull_distances, refine_top_k
+from ppnw_lib._kernels.hull_distances import hull_distances, refine_top_k, utility_bounds
 from ppnw_lib.ranking import EMPTY, Block, row_slices
 
 # Added to squared norms, as a share of them, so that single precision cannot turn a bound into an underestimate.
 _ROUNDING_SLACK = 1e-4
+_NOTHING_KEPT = np.zeros((0, 0))
 
 
 def hull_distance(points: ArrayLike, vertices: ArrayLike) -> np.ndarray:
@@ -27,13 +28,15 @@ def hull_distance(points: ArrayLike, vertices: ArrayLike) -> np.ndarray:
     if queries.shape[1] != corners.shape[1]:
         raise ValueError(f"points have {queries.shape[1]} coordinates, but vertices have {corners.shape[1]}.")
     one_hull = np.array([0, len(corners)]), np.arange(len(corners)), np.zeros(1, np.int64)
-    return hull_distances(queries, corners, *one_hull, np.arange(len(queries))[None])[0]
+    return hull_distances(queries, corners, *one_hull, np.arange(len(queries))[None], _NOTHING_KEPT)[0]
 
 
 class ItemSpace:
     """Item vectors, and their distances from the hull of each row of ``histories``, a users-by-items matrix.
 
     The distance is 0 from an empty history, and for an item whose vector is all zeros, which means it has none.
+    A caller that comes back with the same histories can keep their ``bounds`` and pass them as ``known``. Each call
+    writes what it solves there, which spares the next one the work and changes no result.
     """
 
     def __init__(self, vectors: np.ndarray) -> None:
@@ -43,13 +46,16 @@ class ItemSpace:
             [self.vectors, np.ones(len(vectors)), _padded_squares(self.vectors)]
         ).astype(np.float32)
 
-    def distances(self, histories: csr_array, owners: np.ndarray, item_idx: np.ndarray) -> np.ndarray:
+    def distances(
+        self, histories: csr_array, owners: np.ndarray, item_idx: np.ndarray, known: np.ndarray | None = None
+    ) -> np.ndarray:
         """The distance of the items ``item_idx[r]`` from the hull of ``histories[owners[r]]``; 0 for ``EMPTY``."""
         # Sorted, so that an owner of several rows has their hull prepared once.
         order, distances = np.argsort(owners, kind="stable"), np.empty(item_idx.shape)
         wanted = np.where(self.has_vector[item_idx], item_idx, EMPTY).astype(np.int64, order="C")
         hulls = *_csr_arrays(self._with_vectors(histories)), owners[order].astype(np.int64)
-        distances[order] = hull_distances(self.vectors, self.vectors, *hulls, wanted[order])
+        known = _NOTHING_KEPT if known is None else known
+        distances[order] = hull_distances(self.vectors, self.vectors, *hulls, wanted[order], known)
         return distances
 
     def farthest(self, histories: csr_array) -> np.ndarray:
@@ -59,34 +65,47 @@ class ItemSpace:
             users = np.arange(len(greatest))[rows]
             block = Block(users, None, np.ones((len(users), len(self.vectors)), bool))
             no_relevance = np.zeros(block.eligible.shape, np.float32)
-            greatest[rows] = self.top_utilities(histories[rows], block, no_relevance, np.ones(len(users)), 1).max(1)
+            greatest[rows] = self.top_utilities(histories, users, block, no_relevance, np.ones(len(users)), 1).max(1)
         return greatest
 
     def top_utilities(
-        self, histories: csr_array, block: Block, relevance: np.ndarray, weights: np.ndarray, k: int
+        self,
+        histories: csr_array,
+        owners: np.ndarray,
+        block: Block,
+        relevance: np.ndarray,
+        weights: np.ndarray,
+        k: int,
+        known: np.ndarray | None = None,
     ) -> np.ndarray:
         """``relevance`` plus each row's weight times the distance, over the catalogue, exact for the k best cells.
 
         A cell that cannot be among them may hold an upper bound, which is below the k-th best value.
         """
-        histories = self._with_vectors(histories)
-        utilities = np.add(self._upper_bounds(histories, weights), relevance, dtype=float, order="C")
-        unsolved, leaders = block.eligible & self.has_vector, block.top(utilities, k)
-        refine_top_k(utilities, relevance, weights, unsolved, leaders, self.vectors, *_csr_arrays(histories))
+        if known is None:
+            histories, owners = histories[owners], np.arange(len(owners))
+            known = self.bounds(histories)
+        relevance, owners = np.ascontiguousarray(relevance), owners.astype(np.int64)
+        utilities, hulls = utility_bounds(relevance, weights, owners, known), _csr_arrays(self._with_vectors(histories))
+        leaders = block.top(utilities, k)
+        refine_top_k(utilities, relevance, weights, block.eligible.copy(), leaders, self.vectors, *hulls, owners, known)
         return utilities
+
+    def bounds(self, histories: csr_array) -> np.ndarray:
+        """Minus each item's distance from each centroid. A centroid is in its hull, so no true distance is greater."""
+        histories = self._with_vectors(histories)
+        counts, bounds = np.diff(histories.indptr), np.empty(histories.shape)
+        centres = histories @ self.vectors / np.maximum(counts, 1)[:, None]
+        # One matrix product gives every |c|² − 2 c·x + |x|², and 0 for an empty history.
+        extended = np.column_stack([-2 * centres, _padded_squares(centres), np.ones(len(centres))])
+        extended = (extended * (counts > 0)[:, None]).astype(np.float32)
+        for rows in row_slices(*bounds.shape):
+            squares = extended[rows] @ self._extended.T
+            np.negative(np.sqrt(np.abs(squares, out=squares), out=squares), out=bounds[rows])
+        return bounds
 
     def _with_vectors(self, histories: csr_array) -> csr_array:
         return histories if self.has_vector.all() else csr_array(histories * self.has_vector > 0, dtype=np.float32)
-
-    def _upper_bounds(self, histories: csr_array, weights: np.ndarray) -> np.ndarray:
-        """Weighted distances from the centroids. A centroid is in its hull, so no true distance is greater."""
-        counts = np.diff(histories.indptr)
-        centres = histories @ self.vectors / np.maximum(counts, 1)[:, None]
-        # One matrix product gives every |c|² − 2 c·x + |x|².
-        extended = np.column_stack([-2 * centres, _padded_squares(centres), np.ones(len(centres))])
-        bounds = extended.astype(np.float32) @ self._extended.T
-        np.sqrt(np.abs(bounds, out=bounds), out=bounds)
-        return np.multiply(bounds, (weights * (counts > 0)).astype(np.float32)[:, None], out=bounds)
 
 
 def _padded_squares(rows: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from ppnw_lib.settings import Count, Share, Whole, checked
 from ppnw_lib.unexpectedness.embedding import NetworkEmbedding
 from ppnw_lib.unexpectedness.evaluation import RELEVANT, with_relevant_test
 from ppnw_lib.unexpectedness.extras import extra
+from ppnw_lib.unexpectedness.keeping import keeping_distances, keeping_scores
 from ppnw_lib.unexpectedness.utility import Unexpected
 
 # Measured before the Gaussian processes take over.
@@ -65,7 +66,10 @@ def search_alpha(
 ) -> tuple[float, pd.DataFrame]:
     """The chosen alpha and the trials, on a given validation set. Parts already fitted on its rows are reused."""
     train = validation.split.train
-    model, embedding = fit_part(hybrid.model, train), fit_part(hybrid.embedding, train)
+    model, embedding = (
+        keeping_scores(fit_part(hybrid.model, train)),
+        keeping_distances(fit_part(hybrid.embedding, train)),
+    )
 
     @cache
     def measure(alpha: float) -> dict[str, float]:

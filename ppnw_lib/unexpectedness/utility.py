@@ -34,7 +34,8 @@ class Unexpected(Hybrid):
         (histories, owners), space = self._histories(block), self.embedding_.space
         scale = self.embedding_.scale_[owners] if block.history is None else self.embedding_.scale_of(histories)
         relevance, weights = (1 - self.alpha) * relevance, self.alpha * scale
+        known = self.embedding_.known if block.history is None else None
         if block.items is None and k is not None:
-            return space.top_utilities(histories[owners], block, relevance, weights, k)
-        distances = space.distances(histories, owners, np.where(block.eligible, self._item_idx(block), EMPTY))
+            return space.top_utilities(histories, owners, block, relevance, weights, k, known)
+        distances = space.distances(histories, owners, np.where(block.eligible, self._item_idx(block), EMPTY), known)
         return relevance + weights[:, None] * distances
