@@ -78,7 +78,7 @@ class Protocol(GroundTruth):
         self.is_user_sample = max_users < len(self.users)
         if self.is_user_sample:
             self.users = np.sort(np.random.default_rng(seed).choice(self.users, max_users, replace=False))
-        self.user_ids = split.train.users.values[self.users]
+        self.user_ids = split.train.users.text[self.users]
 
         def count(rows: np.ndarray) -> np.ndarray:
             return np.bincount(user_idx[rows], minlength=split.train.n_users)[self.users]

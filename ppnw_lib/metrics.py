@@ -1,6 +1,6 @@
 """Accuracy and novelty of ranked lists of item indices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ class GroundTruth:
     novelty: Novelty
     is_best_seller: np.ndarray
     #: Tells whose lists belong together when several periods are pooled.
-    user_ids: np.ndarray | None = None
+    user_ids: pd.Index = field(default_factory=lambda: pd.Index([]))
 
     def hits(self, items: np.ndarray) -> np.ndarray:
         """Mark the places of the test users' lists that hold one of their relevant items."""

@@ -332,5 +332,5 @@ def test_data_that_cannot_fit_in_memory_is_refused_before_any_training(monkeypat
     data = ppnw.load_dataset("movielens-small")
     monkeypatch.setattr("ppnw_lib.data.limits.available_bytes", lambda: 10**6)
     monkeypatch.setattr("ppnw_lib.discovery.novel.Periods", None)
-    with pytest.raises(ppnw.DataError, match="Training on .* takes at least .* GB of memory"):
+    with pytest.raises(ppnw.DataError, match=r"Training on .* takes at least .* GB of memory"):
         ppnw.NovelRecommender().fit(data)

@@ -16,7 +16,7 @@ def measure(items: np.ndarray, truth: GroundTruth) -> pd.DataFrame:
     """A row for each list of one period, under its user's id."""
     rows = per_user(items, truth).drop(columns="ndcg_ngcf")
     rows = rows.assign(hits=truth.hits(items).sum(1), coverage=list_coverage(items, truth))
-    return rows.set_axis(pd.Index(truth.user_ids))
+    return rows.set_axis(truth.user_ids)
 
 
 def compare(measured: Mapping[str, pd.DataFrame], baseline: str) -> pd.DataFrame:
