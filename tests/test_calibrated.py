@@ -19,16 +19,14 @@ def world():
     return known_preferences()
 
 
-def test_softmax_fit_matches_a_general_optimiser_and_knows_its_error():
+def test_softmax_fit_matches_a_general_optimiser():
     rng = np.random.default_rng(0)
     features, truth = rng.normal(size=(4000, 2, 6)).astype(np.float32), np.array([1.0, -0.5])
     available = np.tile(np.arange(6) < 5, (4000, 1))
     counts = rng.multinomial(2, softmax((truth @ features)[:, :5], axis=1))
-    fit = fit_softmax(features, np.pad(counts, [(0, 0), (0, 1)]), available)
+    weights = fit_softmax(features, np.pad(counts, [(0, 0), (0, 1)]), available)
     reference = minimize(lambda w: -(counts * log_softmax((w @ features)[:, :5], axis=1)).sum(), np.zeros(2))
-    np.testing.assert_allclose(fit.weights, reference.x, atol=0.005)
-    errors = np.linalg.norm(fit.influence, axis=0)
-    np.testing.assert_allclose(errors, np.sqrt(reference.hess_inv.diagonal()), rtol=0.25)
+    np.testing.assert_allclose(weights, reference.x, atol=0.005)
 
 
 def test_selection_is_the_best_set_by_brute_force(world):

@@ -24,8 +24,8 @@ class Calibration(NamedTuple):
     reach_weights: np.ndarray
 
     @classmethod
-    def fit(cls, short: Shortlists, hits: np.ndarray, n_relevant: np.ndarray) -> tuple["Calibration", np.ndarray]:
-        """Fit to held-out items. Also returns each user's influence on ``candidate_weights``."""
+    def fit(cls, short: Shortlists, hits: np.ndarray, n_relevant: np.ndarray) -> "Calibration":
+        """Fit to held-out items."""
         eligible = short.block.eligible
         cells = max(eligible.sum(), 1)
         typical = np.abs(short.scores).sum((0, 2), dtype=float) / cells
@@ -34,10 +34,10 @@ class Calibration(NamedTuple):
         partial = cls(centres, np.empty(0), np.empty(0))
 
         features = partial.features(short)
-        weights, influence = fit_softmax(features, hits, eligible)
+        weights = fit_softmax(features, hits, eligible)
         reach = partial._reach_features(short, shares(features, weights, eligible))
         counts = np.column_stack([hits.sum(1), n_relevant - hits.sum(1)])
-        return cls(centres, weights, fit_softmax(reach, counts, np.ones(counts.shape, bool)).weights), influence
+        return cls(centres, weights, fit_softmax(reach, counts, np.ones(counts.shape, bool)))
 
     def probabilities(self, short: Shortlists) -> np.ndarray:
         n_users, size = short.items.shape

@@ -1,7 +1,7 @@
 """The most novel lists for a given expected number of hits."""
 
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ppnw_lib.data.splits import Split
 from ppnw_lib.discovery.calibrated.calibration import Calibration
 from ppnw_lib.discovery.calibrated.shortlists import Shortlists
 from ppnw_lib.discovery.calibrated.validation import MOST_USERS, validation_split
+from ppnw_lib.discovery.selection import WithDial, select
 from ppnw_lib.errors import DataError
 from ppnw_lib.ranking import EMPTY, Block, blocks
 from ppnw_lib.recommender import Recommender, fit_part
@@ -27,7 +28,7 @@ FEWEST_HITS = 200
 _LEAST_PROBABILITY, _OFF_SHORTLIST = 1e-30, -100
 
 
-class CalibratedSelection(Reranker):
+class CalibratedSelection(Reranker, WithDial):
     """Picks the k candidates with the highest p + dial · reward, and orders them by p.
 
     p is the probability that a candidate is the user's next item, calibrated on a validation split of the
@@ -54,13 +55,6 @@ class CalibratedSelection(Reranker):
     k: Count = 10
     seed: Whole = 0
 
-    def with_dial(self, dial: float) -> Self:
-        """This fitted model at another setting of the dial."""
-        _ = self.train
-        twin = self.but(dial=dial)
-        vars(twin).update(self.learned())
-        return twin
-
     def _fit(self, train: Interactions) -> None:
         split = calibration_split(train, self.k, self.seed)
         models = [fit_part(model, split.train) for model in (self.model, *self.blend)]
@@ -76,14 +70,15 @@ class CalibratedSelection(Reranker):
                 f"Calibrating takes {FEWEST_HITS} held-out interactions among the users' candidates, and this data "
                 f"gives {hits.sum()}. Use the base model alone, or PopularityRescaled."
             )
-        self.calibration_ = tuple(Calibration.fit(short, hits, n_relevant)[0])
+        self.calibration_ = tuple(Calibration.fit(short, hits, n_relevant))
         self.model_, *self.blend_ = (fit_part(model, train) for model in (self.model, *self.blend))
 
     def score_block(self, block: Block, k: int) -> np.ndarray:
         size = shortlist_size(self.k, self.train)
         short, columns = Shortlists.of([self.model_, *self.blend_], block, size, self._novelty)
         probability = np.maximum(Calibration(*self.calibration_).probabilities(short), _LEAST_PROBABILITY)
-        picked = select(short, probability, self.dial, self.objective, min(k, self.k))
+        reward = self._novelty.item if self.objective == "novelty" else self._novelty.in_tail
+        picked = select(short.block, probability, reward.astype(np.float32), self.dial, self.objective, min(k, self.k))
         values = np.log(probability)
         rows, places = np.nonzero(picked != EMPTY)
         values[rows, picked[rows, places]] = probability[rows, picked[rows, places]]
@@ -108,13 +103,3 @@ def calibration_split(train: Interactions, k: int, seed: int) -> Split:
     """A validation split. Longer shortlists mean fewer users, so that calibrating takes no more memory."""
     most_users = MOST_USERS * SHORTLIST // max(SHORTLIST, shortlist_size(k, train))
     return validation_split(train, seed=seed, most_users=max(most_users, 1))
-
-
-def select(
-    short: Shortlists, probability: np.ndarray, dial: float | np.ndarray, objective: Objective, k: int
-) -> np.ndarray:
-    """The columns of each user's list, likeliest first. ``dial`` may be a column with a value for each user."""
-    reward = short.block.by_item(short.novelty.item if objective == "novelty" else short.novelty.in_tail)
-    picked = short.block.top(probability + (dial * reward).astype(np.float32), k)
-    likelihood = np.where(picked == EMPTY, -1, np.take_along_axis(probability, picked, 1))
-    return np.take_along_axis(picked, np.argsort(-likelihood, kind="stable"), 1)

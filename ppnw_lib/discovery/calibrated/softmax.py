@@ -1,7 +1,5 @@
 """Conditional logit: which of its options does each row choose?"""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import softmax
 
@@ -13,22 +11,16 @@ _NEWTON_STEPS = 30
 _UNAVAILABLE = np.float32(-1e30)
 
 
-class SoftmaxFit(NamedTuple):
-    weights: np.ndarray
-    #: (rows, features): how far each row moved the weights. Its Gram matrix is their sandwich covariance.
-    influence: np.ndarray
-
-
 def shares(features: np.ndarray, weights: np.ndarray, available: np.ndarray) -> np.ndarray:
     """The probability of each option. ``features`` is (rows, features, options); the result, (rows, options)."""
     return softmax(np.where(available, weights.astype(np.float32) @ features, _UNAVAILABLE), axis=1)
 
 
-def fit_softmax(features: np.ndarray, counts: np.ndarray, available: np.ndarray) -> SoftmaxFit:
+def fit_softmax(features: np.ndarray, counts: np.ndarray, available: np.ndarray) -> np.ndarray:
     """The most likely weights, given how often each row chose each option, by damped Newton steps."""
     n_rows, n_features, n_options = features.shape
     totals, chosen = counts.sum(1), counts > 0
-    observed = (features @ counts[:, :, None].astype(np.float32))[:, :, 0].astype(float)
+    observed = (features @ counts[:, :, None].astype(np.float32))[:, :, 0].sum(0, dtype=float)
 
     def moments(probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's expected features, and the sum over choices of their covariance."""
@@ -49,7 +41,7 @@ def fit_softmax(features: np.ndarray, counts: np.ndarray, available: np.ndarray)
     # The floor keeps a feature that is constant but for rounding from getting a huge weight.
     ridge = _RIDGE * np.maximum(covariance.diagonal() / max(totals.sum(), 1), 1e-3)
     for _ in range(_NEWTON_STEPS):
-        gradient = observed.sum(0) - totals @ means - ridge * weights
+        gradient = observed - totals @ means - ridge * weights
         step = np.linalg.solve(covariance + np.diag(ridge), gradient)
         if gradient @ step < 0.01:
             break
@@ -60,5 +52,4 @@ def fit_softmax(features: np.ndarray, counts: np.ndarray, available: np.ndarray)
                 break
         weights = weights + size * step
         means, covariance = moments(probability)
-    residuals = observed - totals[:, None] * means
-    return SoftmaxFit(weights, np.linalg.solve(covariance + np.diag(ridge), residuals.T).T)
+    return weights
