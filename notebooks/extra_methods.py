@@ -4,12 +4,16 @@ from typing import Self
 
 import numpy as np
 import torch
-from scipy.sparse import block_array, csr_array, diags_array
+from scipy.sparse import block_array, csr_array
 from torch import Tensor
 
 import ppnw_lib as ppnw
-from ppnw_lib.settings import Count, NonNegative, Share
+from ppnw_lib._kernels.sparse_products import NeighbourMean, pair_dots
+from ppnw_lib.settings import Count, NonNegative, Share, Whole
 from ppnw_lib.training.network import embedding_penalty, embedding_table, rows_at
+
+#: In an epoch, so that small data gets as many steps as large.
+FEWEST_BATCHES = 4
 
 
 class InversePropensity(ppnw.Weighting):
@@ -29,33 +33,41 @@ class InversePropensity(ppnw.Weighting):
 
 
 class LightGCN(ppnw.NeuralRecommender):
-    """LightGCN (He et al. 2020): embeddings are averaged over a few hops of the graph of users and items."""
+    """LightGCN (He et al. 2020): embeddings are averaged over a few hops of the graph of users and items.
+
+    A step walks the whole graph whatever the batch, so there are few steps, large and at a high learning rate.
+    """
 
     factors: Count = 64
-    layers: Count = 3
+    layers: Whole = 3
     regularization: NonNegative = 1e-4  # A new default needs its annotation too.
-    learning_rate: NonNegative | None = 0.02
-    batch_size: Count = 16_384
+    learning_rate: NonNegative | None = 0.1
+    negatives: Count = 2
+    batch_size: Count = 2**16
 
     def _network(self, train: ppnw.Interactions) -> ppnw.Network:
         return LightGraph(train.positives, self.factors, self.layers)
+
+    def _positives_in_step(self, train: ppnw.Interactions) -> int:
+        return min(self.batch_size, -(-train.positives.nnz // FEWEST_BATCHES))
 
 
 class LightGraph(ppnw.Network):
     """Users and then items are the nodes of one graph, and the rows of one table."""
 
+    roots: Tensor
+
     def __init__(self, positives: csr_array, factors: int, layers: int) -> None:
         super().__init__()
         self.n_users, self.layers = positives.shape[0], layers
         graph = block_array([[None, positives], [positives.T, None]], format="csr", dtype=np.float32)
-        scale = diags_array(graph.sum(1).clip(min=1) ** -0.5)
-        self.graph = (scale @ graph @ scale).tocsr()  # D^-½ A D^-½
+        self.neighbour_mean = NeighbourMean(graph)
+        self.register_buffer("roots", torch.tensor(graph.sum(1).clip(min=1) ** 0.5)[:, None], persistent=False)
         self.embeddings = embedding_table(graph.shape[0], factors)
         self.kept: Tensor | None = None
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:  # users (n,) and items (n, m) give scores (n, m)
-        final = self.final_embeddings()
-        return (rows_at(final, users)[:, None] * rows_at(final, items + self.n_users)).sum(-1)
+        return pair_dots(self.final_embeddings(), users, items + self.n_users)
 
     def catalogue(self, users: Tensor) -> Tensor:  # the same scores, for all items
         final = self.final_embeddings()
@@ -67,10 +79,11 @@ class LightGraph(ppnw.Network):
     def final_embeddings(self) -> Tensor:
         if self.kept is not None:
             return self.kept
-        hops: list[Tensor] = [self.embeddings]
+        # k hops of D^-½ A D^-½ are D^½ (D⁻¹ A)^k D^-½.
+        total = start = self.embeddings / self.roots
         for _ in range(self.layers):
-            hops.append(Hop.apply(self.graph, hops[-1]))
-        final = torch.stack(hops).mean(0)
+            total = start + self.neighbour_mean(total)
+        final = total * (self.roots / (self.layers + 1))
         if not self.training and not torch.is_grad_enabled():
             self.kept = final  # Scoring would otherwise walk the graph again for each batch.
         return final
@@ -78,16 +91,3 @@ class LightGraph(ppnw.Network):
     def train(self, mode: bool = True) -> Self:
         self.kept = None
         return super().train(mode)
-
-
-class Hop(torch.autograd.Function):
-    """graph @ values, by SciPy, which is faster at it than torch on a CPU. The graph is its own transpose."""
-
-    @staticmethod
-    def forward(context: torch.autograd.Function, graph: csr_array, values: Tensor) -> Tensor:
-        vars(context)["graph"] = graph
-        return torch.from_numpy(graph @ values.detach().cpu().numpy()).to(values.device)
-
-    @staticmethod
-    def backward(context: torch.autograd.Function, gradient: Tensor) -> tuple[None, Tensor]:
-        return None, Hop.apply(vars(context)["graph"], gradient)
