@@ -1,14 +1,19 @@
-"""Simple rules that trade one model's accuracy for less popular items, for notebook 10."""
+"""Simple rules that trade one model's accuracy for less popular items, and the tool's rule, for notebook 10."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ppnw_lib import PopularityRescaled, Recommender
+from ppnw_lib import NovelRecommender, PopularityRescaled, Recommender
 from ppnw_lib.discovery.calibrated.shortlists import Shortlists
+from ppnw_lib.discovery.selection import Objective, select
 from ppnw_lib.evaluation import Protocol
 from ppnw_lib.ranking import EMPTY, Block, blocks
+
+# Below any probability that the tool gives a candidate.
+_LEAST_CHANCE = 1e-32
 
 
 @dataclass(frozen=True)
@@ -19,9 +24,29 @@ class Candidates:
     scores: np.ndarray
 
     @classmethod
-    def of(cls, short: Shortlists) -> "Candidates":
-        """A shortlist, with the scores of the model that drew it up."""
-        return cls(np.where(short.block.eligible, short.items, EMPTY), short.scores[:, 0])
+    def of(cls, short: Shortlists, scores: np.ndarray | None = None) -> "Candidates":
+        """A shortlist, with these scores or else those of the model that drew it up."""
+        scores = short.scores[:, 0] if scores is None else scores
+        columns = short.block.top(scores, scores.shape[1])
+        return cls(short.block.items_at(columns), np.take_along_axis(scores, columns, 1) * (columns != EMPTY))
+
+    @classmethod
+    def of_tool(cls, tool: NovelRecommender, protocol: Protocol) -> "Candidates":
+        """The tool's shortlists and probabilities, so that its dial can be swept without scoring again."""
+        signals, users = tool.model_.signals_, protocol.users
+        _, items, scores = tool.most_accurate().rank(users, signals.shortlist, protocol.candidates, protocol.relevant)
+        # A list's scores are p for its first k places, and ln p after them. Best-sellers fill it up, far below those.
+        places = np.arange(items.shape[1])
+        chance = np.where(scores > 0, scores, np.exp(np.minimum(scores, 0)))
+        # Whoever gets only best-sellers gets them at any setting of the dial.
+        is_personal = signals.has_evidence(tool.train.positives[users]) & tool.validation_["personalised"]
+        chance[~is_personal] = _LEAST_CHANCE / (2 + places)
+        items = np.where((places < protocol.k) | (chance >= _LEAST_CHANCE), items, EMPTY)
+        return cls(items, (chance * (items != EMPTY)).astype(np.float32))
+
+    @cached_property
+    def block(self) -> Block:
+        return Block(np.arange(len(self.items)), self.items, self.items != EMPTY)
 
     def best_of_each_side(self, in_tail: np.ndarray, depth: int) -> "Candidates":
         """Only the best ``depth`` items of the head and of the tail."""
@@ -32,7 +57,7 @@ class Candidates:
 
     def top(self, utility: np.ndarray, k: int) -> np.ndarray:
         """The columns of each row's k highest utilities. A tie goes to the better score."""
-        columns = Block(np.arange(len(self.items)), self.items, self.items != EMPTY).top(utility, k)
+        columns = self.block.top(utility, k)
         return np.where(columns == EMPTY, self.items.shape[1] - 1, columns)
 
     def at(self, columns: np.ndarray) -> np.ndarray:
@@ -85,6 +110,12 @@ def with_bonus(candidates: Candidates, reward: np.ndarray, size: float, k: int, 
     gap = np.mean(candidates.scores[:, 0] - candidates.scores[:, k - 1])
     columns = candidates.top(candidates.scores + (size * gap * reward).astype(np.float32)[candidates.items], k)
     return candidates.at(np.sort(columns) if reorder else columns)
+
+
+def by_chance(candidates: Candidates, reward: np.ndarray, dial: float, objective: Objective, k: int) -> np.ndarray:
+    """The tool's own rule, for candidates whose scores are probabilities."""
+    block = candidates.block
+    return block.items_at(select(block, candidates.scores, reward.astype(np.float32), dial, objective, k))
 
 
 def xquad(candidates: Candidates, in_tail: np.ndarray, tail_share: np.ndarray, weight: float, k: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ HALVES = (0, 1)
 LEAST_GAIN = 0.002
 
 Grid = Mapping[str, Sequence[float]]
+Setting = TypeVar("Setting")
 
 
 class Point(NamedTuple):
@@ -89,8 +90,12 @@ class Halves:
         others = np.flatnonzero(self.half != half)
         known = short.take(others)
         hits = known.hits(self.protocol.relevant[others])
-        calibration, _ = Calibration.fit(known, hits, self.protocol.n_relevant[others])
-        return calibration.probabilities(short)
+        return Calibration.fit(known, hits, self.protocol.n_relevant[others]).probabilities(short)
+
+
+def distinct(by_half: Sequence[Setting]) -> list[Setting]:
+    """Each half's models or, if they are the same, one for both. Either way, a half's is at ``[-half]``."""
+    return list({repr(models): models for models in by_half}.values())
 
 
 def climb(start: Recommender, grid: Grid, accuracy: Callable[[Recommender], float]) -> Recommender:

@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from logs import known_preferences
 from notebook_code import NOTEBOOKS, definitions_of
 
 import ppnw_lib as ppnw
-from frontier_rules import Candidates, head_and_tail, keep_and_fill, rescaled, with_bonus, xquad
+from frontier_grids import FOUND, GRIDS, starting_models
+from frontier_rules import Candidates, by_chance, head_and_tail, keep_and_fill, rescaled, with_bonus, xquad
 from frontier_tuning import Halves, Point, at_edge, best_points, climb, value_at
 from ppnw_lib.data import datasets
 from ppnw_lib.evaluation import Protocol
@@ -78,6 +80,22 @@ def test_the_best_of_each_side_hold_all_that_a_tail_bonus_can_list(ease, sample_
     np.testing.assert_allclose(np.take_along_axis(scores, lists, 1), -np.sort(-np.take_along_axis(scores, expected, 1)))
 
 
+@pytest.mark.parametrize("objective", ["long_tail", "novelty"])
+def test_a_sweep_gives_the_lists_of_the_tool_whatever_objective_it_was_fitted_for(objective):
+    split = ppnw.leave_one_out(known_preferences()[0])
+    swept, served = (
+        ppnw.NovelRecommender(objective=name, max_accuracy_loss=0.1, without=("models",)).fit(split.train)
+        for name in ("long_tail", objective)
+    )
+    notebook, dial = definitions_of("10_frontier"), served.model_.dial
+    for protocol in (Protocol(split), Protocol(split, sampled_negatives=30)):
+        (candidates,) = notebook.for_objective([Candidates.of_tool(swept, protocol)], objective, protocol)
+        lists = by_chance(candidates, notebook.reward_of(protocol, objective), dial, objective, 10)
+        assert (lists != protocol.lists(served.most_accurate())).any(1).mean() > 0.2
+        # Rounding may swap a near tie.
+        assert (lists == protocol.lists(served)).all(1).mean() > 0.99
+
+
 def test_a_tie_goes_against_the_held_out_item(planted):
     protocol = Protocol(planted)
     tied = ppnw.MostPopular().fit(planted.train)
@@ -123,15 +141,31 @@ def test_a_curve_keeps_unbeaten_points_and_is_read_between_them():
     assert [value_at(curve, level) for level in (0.5, 0.8)] == pytest.approx([2, np.nan], nan_ok=True)
 
 
+def is_inside_its_grid(model, setting, value):
+    # The cost of iALS grows with the square of its factors, so they are capped. The manual says where.
+    return not at_edge(value, GRIDS[model][setting]) or (setting, value) == ("factors", 512)
+
+
+@pytest.mark.parametrize("case", FOUND, ids=str)
+def test_every_climb_ended_on_a_step_inside_its_grid(case):
+    assert FOUND[case].keys() == GRIDS.keys()
+    starts = starting_models(*case)
+    for name, grid in GRIDS.items():
+        found = [tuple(getattr(model, setting) for setting in grid) for model in starts[name]]
+        assert found == [FOUND[case][name][0], FOUND[case][name][-1]]
+        for values in found:
+            for setting, value in zip(grid, values, strict=True):
+                assert value in grid[setting]
+                assert is_inside_its_grid(name, setting, value)
+
+
 def test_no_committed_setting_is_at_the_edge_of_its_grid():
     lines = (NOTEBOOKS.parent / "data/results/10_frontier.jsonl").read_text(encoding="utf-8").splitlines()
     records = [record for record in map(json.loads, lines) if record["spec"]["type"] == "compare"]
-    grids = definitions_of("10_frontier").GRIDS
     assert len(records) >= 6
     for record in records:
         for row in pd.DataFrame(record["result"]["settings"]).itertuples():
-            # The cost of iALS grows with the square of its factors, so they are capped. The manual says where.
-            assert not at_edge(row.value, grids[row.model][row.setting]) or (row.setting, row.value) == ("factors", 512)
+            assert is_inside_its_grid(row.model, row.setting, row.value)
         assert pd.DataFrame(record["result"]["picks"]).query("at_edge and reaches and long_tail < 1").empty
 
 
@@ -142,15 +176,17 @@ def test_ml_1m_gives_the_same_frontier_with_made_up_timestamps(planted, tmp_path
     test = planted.test.to_frame()
     data = ppnw.Interactions.from_frame(pd.concat([planted.train.to_frame(), test]))
     days = rng.integers(0, 30, len(data)) + 30 * datasets.rows_of(data, among=planted.test)
-    models = {"EASE": ppnw.EASE(), "GMF": ppnw.MostPopular()}
+    models = {"EASE": [ppnw.EASE()] * 2, "GMF": [ppnw.MostPopular()] * 2}
     weighted = {"GMF+mine": [ppnw.GMF(epochs=1, weighting=ppnw.PPNW(), device="cpu")]}
 
     picks = []
     for copy in (data, replace(data, timestamp=np.datetime64("2001-01-01", "s") + days.astype("m8[D]"))):
         monkeypatch.setitem(datasets.PUBLISHED_SPLITS, "ml-1m", lambda copy=copy: (copy, test))
         stored_datasets._published_split.cache_clear()
-        picks.append(notebook.compare("ml-1m", None, None, models, {}, weighted, Cache(tmp_path))["picks"])
+        cache = Cache(tmp_path / str(len(picks)))
+        result = notebook.compare("ml-1m", "whole catalogue", None, models, weighted, ppnw.NovelRecommender(), cache)
+        picks.append(result["picks"])
     stored_datasets._published_split.cache_clear()
     assert picks[0]["discoveries"].max() > 0
-    assert "GMF+mine" in set(picks[0]["method"])
+    assert {"GMF+mine", "NovelRecommender"} <= set(picks[0]["method"])
     pd.testing.assert_frame_equal(*picks)
