@@ -35,7 +35,9 @@ FEATURES = {
     "predictors": Feature("unexpectedness", (SAMPLE,), ("yelp",)),
     "hull": Feature("unexpectedness", ("tripadvisor",), ("yelp",)),
     "tool": Feature("discovery", (SAMPLE,), ("amazon-beauty",)),
-    "command": Feature("commands", (SAMPLE, "synthetic-100k", "catalogue-100k"), ("synthetic-1m", "catalogue-1m")),
+    "command": Feature(
+        "commands", (SAMPLE, "synthetic-100k", "catalogue-100k"), ("synthetic-1m", "catalogue-1m", "synthetic-10m")
+    ),
     "scale": Feature("scale", ("synthetic-1m",), ("synthetic-10m",)),
 }
 

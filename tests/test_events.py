@@ -131,3 +131,12 @@ def test_events_survive_saving(tmp_path):
 def test_the_fast_sort_is_stable(scale):
     keys = np.random.default_rng(0).integers(-900, 900, 5000) * scale
     np.testing.assert_array_equal(stable_order(keys), np.argsort(keys, kind="stable"))
+
+
+def test_unliked_pairs_lose_their_likes_in_the_events_too():
+    frame = pd.DataFrame({"user_id": [1, 2, 1, 1], "item_id": list("aaba"), "timestamp": [4, 3, 2, 1]})
+    data = Interactions.from_frame(frame)
+    less = data.unliked(np.array([True, False, False]))
+    assert less.events.positive.tolist() == [False, True, True, False]
+    assert less.positives.toarray().tolist() == [[0, 1], [1, 0]]
+    assert less.seen.nnz == data.positives.nnz == 3

@@ -115,7 +115,7 @@ def _keep_largest(
                 end += value >= ceiling
                 undecided += np.uint64(value < ceiling)
         size = undecided
-    for place in range(min(np.int64(size), wanted)):
+    for place in range(min(np.int64(size), np.int64(wanted))):
         columns[end], bits[end] = met[place], met_bits[place]
         end += 1
     return end

@@ -200,6 +200,12 @@ class Interactions:
         vars(part)["_time_order"] = (np.cumsum(is_kept, dtype=np.int32) - 1)[in_order]
         return part
 
+    def unliked(self, pairs: np.ndarray) -> "Interactions":
+        """The same rows, with the pairs under a mask seen but not liked. The two share their arrays."""
+        data, events = replace(self, positive=self.positive & ~pairs), self.events
+        vars(data).update(seen=self.seen, events=replace(events, positive=events.positive & ~pairs[events.pair]))
+        return data
+
     def _take_rows(self, log: Log, rows: np.ndarray) -> "Interactions":
         log = select(log, rows)
         is_first = starts_a_run(log["pair"])

@@ -34,7 +34,7 @@ _Budget = Annotated[float, Bound(lambda value: 0 <= value < 1, "a share from 0 t
 _SMALL, _MIDDLING = (6500, 10**8), (10_000, 4 * 10**8)
 _SHORTLIST = 200
 # Each period that is being replayed holds its own copy of the log, and its own signals.
-_EVENTS_AT_ONCE = 25_000_000
+_EVENTS_AT_ONCE = 16_000_000
 # The least that fitting takes, on top of the data.
 _BYTES_A_PAIR, _BYTES_AN_ITEM = 120, 1000
 

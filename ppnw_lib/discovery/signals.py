@@ -1,7 +1,6 @@
 """A log as of one moment, turned into shortlists of candidates and the features of each."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -56,7 +55,9 @@ class Signals(WithAttributes):
 
     def fit(self, data: Interactions) -> Self:
         self.data_, self.clock_ = data, self.clock.at_end_of(data)
-        histories = self.histories if self.crowd is data else Histories.of(self.crowd, self.clock_)
+        histories = self.histories
+        if self.is_dominant.any():
+            histories = histories.where(~self.is_dominant[histories["user"]])
         self.is_best_seller_ = best_sellers(self.crowd, self.clock.window)
         described, self.demand_ = features.of_items(histories, self.clock, self.kinds)
         self.item_features_ = np.column_stack([described, self.is_best_seller_])
@@ -78,7 +79,7 @@ class Signals(WithAttributes):
     def crowd(self) -> Interactions:
         """The data without dominant users' likes, so that one bot cannot steer others' lists."""
         data, is_dominant = self.data_, self.is_dominant
-        return replace(data, positive=data.positive & ~is_dominant[data.user_idx]) if is_dominant.any() else data
+        return data.unliked(is_dominant[data.user_idx]) if is_dominant.any() else data
 
     @cached_property
     def histories(self) -> Histories:

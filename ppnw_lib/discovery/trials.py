@@ -8,7 +8,8 @@ from ppnw_lib.data.splits import Split
 from ppnw_lib.discovery.baselines.trending import lists_by_window
 from ppnw_lib.discovery.ranker import Examples
 from ppnw_lib.discovery.selection import Objective, rewards
-from ppnw_lib.discovery.signals import Signals
+from ppnw_lib.discovery.signals import Candidates, Signals
+from ppnw_lib.discovery.threads import in_threads
 from ppnw_lib.evaluation import Protocol
 from ppnw_lib.metrics import GroundTruth
 from ppnw_lib.ranking import EMPTY, Block, Filters, hidden_items
@@ -45,12 +46,14 @@ class Trial:
         hidden = hidden_items(split.train.seen[protocol.users], signals.allow_seen)
         known = np.flatnonzero(signals.has_evidence(split.train.positives[protocol.users]))
 
+        def shortlist(piece: slice) -> list[Candidates]:
+            users, filters = protocol.users[known[piece]], Filters(hidden[known[piece]])
+            return list(signals.candidates(users, signals.histories.of_users(users), filters))
+
         items, features = np.full((len(protocol.users), signals.shortlist), EMPTY, np.int32), None
-        for piece in signals.pieces(len(known), Filters(hidden)):
-            users = protocol.users[known[piece]]
-            for rows, block, described in signals.candidates(
-                users, signals.histories.of_users(users), Filters(hidden[known[piece]])
-            ):
+        pieces = signals.pieces(len(known), Filters(hidden))
+        for piece, found in zip(pieces, in_threads(shortlist, pieces, most=signals.most_threads()), strict=True):
+            for rows, block, described in found:
                 if features is None:
                     features = np.zeros((*items.shape, described.shape[2]), described.dtype)
                 cells = known[piece][rows], slice(described.shape[1])

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ppnw_lib.data.events import Log
 from ppnw_lib.data.ids import UNKNOWN, Ids, blank_cells
@@ -70,6 +71,7 @@ def read_rows(
         title_texts = _add_titles(log, columns, found["title"][0], options)
         account = _columns_used(table, columns.used, options) + account + kinds_counted
     del columns  # Frees the text, which takes several times the room of what was made of it.
+    pa.default_memory_pool().release_unused()
     min_rating = options.min_rating if "rating" in log else None
     details = {"min_rating": min_rating, "like": options.like, "title_texts": title_texts}
     data = Interactions.from_rows(users, items, user_idx, item_idx, log, **details)
