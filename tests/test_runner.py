@@ -9,6 +9,7 @@ import threading
 import time
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import nbformat
 import psutil
@@ -289,6 +290,13 @@ def test_notebooks_overlap_but_the_papers_stay_in_order_and_a_failure_stops_all(
     assert "01_first: finished" in printed.out
     assert "10_later" not in printed.out
     assert set(psutil.Process().children()) <= before
+
+
+def test_a_notebook_is_told_once_nothing_else_is_left_to_run():
+    told = {}
+    notebooks = [Path(name) for name in ("01_a", "08_b", "09_c", "10_d")]
+    schedule.run_notebooks(notebooks, told.__setitem__, schedule.Kernels(), 1)
+    assert told == dict(zip(notebooks, [False, False, False, True], strict=True))
 
 
 def wait_until(condition):

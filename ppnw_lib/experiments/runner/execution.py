@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from ppnw_lib.errors import DataError
 from ppnw_lib.experiments.folders import Folders
-from ppnw_lib.experiments.runner.kernel import Kernels
+from ppnw_lib.experiments.runner.kernel import Kernel
 from ppnw_lib.experiments.runner.plan import RunError, parameters_digest
 from ppnw_lib.files import atomic_path, write_text
 
@@ -25,14 +25,14 @@ from ppnw_lib.files import atomic_path, write_text
 _PUBLISHING = threading.Lock()
 
 
-def execute(notebook: Path, parameters: dict[str, Any], folders: Folders, kernels: Kernels, *, publish: bool) -> None:
+def execute(notebook: Path, parameters: dict[str, Any], folders: Folders, kernel: Kernel, *, publish: bool) -> None:
     folder = folders.output / notebook.stem
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     source, started = notebook.read_bytes(), time.perf_counter()
     _say(f"{notebook.stem}: running; finished runs are listed in {folder / 'progress.log'}")
     unfinished = folder / "unfinished.ipynb"
-    executed = _run_cells(notebook, parameters, unfinished, kernels)
+    executed = _run_cells(notebook, parameters, unfinished, kernel)
     executed.metadata["published_parameters"] = parameters_digest(executed)
     write_text(folder / notebook.name, _without_run_details(executed))
     unfinished.unlink()
@@ -49,14 +49,14 @@ def _say(line: str) -> None:
         print(line, flush=True)
 
 
-def _run_cells(notebook: Path, parameters: dict[str, Any], copy: Path, kernels: Kernels) -> Any:
+def _run_cells(notebook: Path, parameters: dict[str, Any], copy: Path, kernel: Kernel) -> Any:
     """The executed notebook. ``copy`` is saved after each cell, so it shows how far a failed one got."""
     logging.getLogger("papermill").setLevel(logging.CRITICAL)  # Its errors are reported below, or come of Ctrl-C.
     outcome = f"It replaced nothing, and what it ran is in {copy}"
     bar = sys.stderr.isatty() and {"desc": notebook.stem, "leave": False}
     try:
-        with kernels.options(notebook.parent) as kernel:
-            executed = papermill.execute_notebook(notebook, copy, parameters, progress_bar=bar, **kernel)
+        with kernel as options:
+            executed = papermill.execute_notebook(notebook, copy, parameters, progress_bar=bar, **options)
     except DeadKernelError as error:
         raise RunError(f"{notebook.stem}'s kernel died, perhaps for lack of memory. {outcome}") from error
     except papermill.PapermillExecutionError as error:

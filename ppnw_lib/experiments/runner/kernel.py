@@ -3,13 +3,16 @@
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from subprocess import Popen
 from typing import Any
 
 from jupyter_client.manager import AsyncKernelManager
 from traitlets.config import Config
+
+#: What ``Kernels.options`` returns.
+Kernel = AbstractContextManager[dict[str, Any]]
 
 
 class _Manager(AsyncKernelManager):
@@ -23,16 +26,15 @@ class _Manager(AsyncKernelManager):
 class Kernels:
     """The kernels of one run, which any thread may start."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self) -> None:
         self.are_killed = False
-        self._environment = {**os.environ, **environment}
         self._processes: list[Popen[bytes]] = []
 
     @contextmanager
-    def options(self, working_folder: Path) -> Iterator[dict[str, Any]]:
+    def options(self, working_folder: Path, environment: Mapping[str, str]) -> Iterator[dict[str, Any]]:
         """papermill's options for a kernel that listens in a private folder, and on no network port."""
         # papermill's own `cwd` would change the folder of this whole process.
-        place, started = {"cwd": str(working_folder), "env": self._environment}, self._started
+        place, started = {"cwd": str(working_folder), "env": {**os.environ, **environment}}, self._started
 
         class Manager(_Manager):
             async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]

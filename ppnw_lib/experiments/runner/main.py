@@ -57,15 +57,15 @@ def _run(options: argparse.Namespace) -> str:
         if options.quick:
             shutil.rmtree(folders.cache, ignore_errors=True)
         folders.rechecked.unlink(missing_ok=True)
-        share = share_of_cores(options)
-        workers = {"PPNW_JOBS": str(share.jobs or ""), "PPNW_SCHEDULER": options.scheduler or ""}
-        kernels = Kernels(folders.environment() | workers | {"TQDM_DISABLE": "1"})
-        run_notebooks(
-            plan,
-            lambda notebook: execute(notebook, plan[notebook], folders, kernels, publish=mode == "full"),
-            kernels,
-            share.notebooks,
-        )
+        share, kernels = share_of_cores(options), Kernels()
+
+        def run(notebook: Path, is_alone: bool) -> None:
+            jobs = options.jobs if is_alone else share.jobs
+            workers = {"PPNW_JOBS": str(jobs or ""), "PPNW_SCHEDULER": options.scheduler or ""}
+            kernel = kernels.options(notebook.parent, folders.environment() | workers | {"TQDM_DISABLE": "1"})
+            execute(notebook, plan[notebook], folders, kernel, publish=mode == "full")
+
+        run_notebooks(plan, run, kernels, share.notebooks)
     published = "notebooks/, figures/ and data/results/" if mode == "full" else folders.output
     minutes = (time.perf_counter() - started) / 60
     return f"Done in {minutes:.1f} minutes. Executed notebooks, tables and figures are in {published}"

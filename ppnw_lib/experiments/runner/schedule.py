@@ -20,7 +20,7 @@ _BYTES_A_CORE = 6 * 2**30
 
 class Share(NamedTuple):
     notebooks: int
-    #: The processes in which each trains, or None for its own default.
+    #: The processes in which each trains while another runs, or None for its own default.
     jobs: int | None
 
 
@@ -34,17 +34,23 @@ def share_of_cores(options: argparse.Namespace) -> Share:
     return Share(2 if available_bytes() >= cores * _BYTES_A_CORE else 1, None)
 
 
-def run_notebooks(notebooks: Iterable[Path], execute: Callable[[Path], None], kernels: Kernels, at_once: int) -> None:
-    """The first failure, or Ctrl-C, stops them all and is raised here."""
+def run_notebooks(
+    notebooks: Iterable[Path], execute: Callable[[Path, bool], None], kernels: Kernels, at_once: int
+) -> None:
+    """``execute`` is told whether the notebook has the machine to itself.
+
+    The first failure, or Ctrl-C, stops them all and is raised here.
+    """
     series: dict[str, list[Path]] = {}
     for notebook in notebooks:
         series.setdefault(max(notebook.name[:2], _LAST_IN_ORDER), []).append(notebook)
 
-    def run(in_order: list[Path]) -> None:
+    def run(name: str) -> None:
         try:
-            for notebook in in_order:
+            for notebook in series[name]:
                 if not kernels.are_killed:
-                    execute(notebook)
+                    execute(notebook, len(series) == 1)
+            del series[name]
         except BaseException:
             if not kernels.are_killed:  # Otherwise this is no failure of its own.
                 kernels.kill()
@@ -52,7 +58,7 @@ def run_notebooks(notebooks: Iterable[Path], execute: Callable[[Path], None], ke
 
     with ThreadPoolExecutor(at_once) as threads:
         try:
-            for finished in as_completed([threads.submit(run, in_order) for in_order in series.values()]):
+            for finished in as_completed([threads.submit(run, name) for name in list(series)]):
                 finished.result()
         finally:
             kernels.kill()
