@@ -336,6 +336,7 @@ def test_a_killed_run_leaves_no_worker_and_resumes_without_repeating_a_run(check
 
     monkeypatch.setenv("PPNW_OUTPUT", str(checkout / "unbroken"))
     monkeypatch.setenv("PPNW_CACHE", str(checkout / "unbroken"))
+    monkeypatch.setenv("PPNW_JOBS", "1")
     exec(TRAINS, {})
     assert (checkout / "figures/table.csv").read_text() == (
         checkout / "unbroken/01_trains/figures/table.csv"
