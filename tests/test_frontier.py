@@ -179,13 +179,12 @@ def test_ml_1m_gives_the_same_frontier_with_made_up_timestamps(planted, tmp_path
     models = {"EASE": [ppnw.EASE()] * 2, "GMF": [ppnw.MostPopular()] * 2}
     weighted = {"GMF+mine": [ppnw.GMF(epochs=1, weighting=ppnw.PPNW(), device="cpu")]}
 
-    picks = []
+    picks, tool = [], ppnw.NovelRecommender()
     for copy in (data, replace(data, timestamp=np.datetime64("2001-01-01", "s") + days.astype("m8[D]"))):
         monkeypatch.setitem(datasets.PUBLISHED_SPLITS, "ml-1m", lambda copy=copy: (copy, test))
         stored_datasets._published_split.cache_clear()
         cache = Cache(tmp_path / str(len(picks)))
-        result = notebook.compare("ml-1m", "whole catalogue", None, models, weighted, ppnw.NovelRecommender(), cache)
-        picks.append(result["picks"])
+        picks.append(notebook.compare("ml-1m", "whole catalogue", None, models, {}, weighted, tool, cache)["picks"])
     stored_datasets._published_split.cache_clear()
     assert picks[0]["discoveries"].max() > 0
     assert {"GMF+mine", "NovelRecommender"} <= set(picks[0]["method"])
