@@ -93,7 +93,7 @@ class Settings:
         return twin
 
     def spec(self) -> dict[str, Any]:
-        """The class name and every setting, defaults included, as JSON values."""
+        """The class name and every setting, defaults included, with parts as specs of their own."""
         return {"type": type(self).__name__} | {name: spec_of(value) for name, value in self.settings().items()}
 
     def is_built_in(self) -> bool:

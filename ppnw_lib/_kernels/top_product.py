@@ -15,12 +15,12 @@ def top_product(
 ) -> csr_array:
     """The ``count`` largest entries above 0 in each row of ``left @ right + plus``, among the ``allowed`` columns."""
     shape = left.shape[0], right.shape[1]
-    terms = map(rows_of, (left, right, csr_array(shape) if plus is None else plus))
+    plus = csr_array(shape) if plus is None else plus
     # Room for full rows. Pages that are never written take no memory.
-    room = shape[0] * min(count, shape[1]) + 1
+    room = int(np.count_nonzero(np.diff(left.indptr) + np.diff(plus.indptr))) * min(count, shape[1]) + 1
     starts, columns, values = np.zeros(shape[0] + 1, np.int32), np.empty(room, np.int32), np.empty(room, np.float32)
     allowed = np.ones(shape[1], bool) if allowed is None else allowed
-    _fill(starts, columns, values.view(np.int32), *terms, allowed, count)
+    _fill(starts, columns, values.view(np.int32), rows_of(left), rows_of(right), rows_of(plus), allowed, count)
     return csr_array((values[: starts[-1]], columns[: starts[-1]], starts), shape=shape)
 
 

@@ -201,7 +201,7 @@ class Interactions:
         return part
 
     def unliked(self, pairs: np.ndarray) -> "Interactions":
-        """The same rows, with the pairs under a mask seen but not liked. The two share their arrays."""
+        """The same rows, with the pairs under a mask seen but not liked. ``take_events`` would undo that."""
         data, events = replace(self, positive=self.positive & ~pairs), self.events
         vars(data).update(seen=self.seen, events=replace(events, positive=events.positive & ~pairs[events.pair]))
         return data

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 COLOURS = sns.color_palette("colorblind")
-BLUE, ORANGE, GREEN, RED, PURPLE, _, _, GREY, *_ = COLOURS
+BLUE, ORANGE, GREEN, RED, _, _, _, GREY, *_ = COLOURS
 
 
 def panels(columns: int = 1, rows: int = 1, *, width: float = 2.7, height: float = 2.5) -> tuple[Figure, np.ndarray]:

@@ -43,7 +43,8 @@ class Kernels:
 
         with tempfile.TemporaryDirectory() as folder:
             config = Config(KernelManager={"transport": "ipc", "ip": f"{folder}/kernel"})
-            yield {"kernel_name": "python3", "kernel_manager_class": Manager, "config": config}
+            # On a busy machine a cell's output can come long after its reply.
+            yield {"kernel_name": "python3", "kernel_manager_class": Manager, "config": config, "iopub_timeout": 120}
 
     def kill(self) -> None:
         """Kill those that are running, and any that is just starting."""
