@@ -21,12 +21,12 @@ ADDED_DATASETS: dict[str, Callable[[], ppnw.Interactions]] = {}
 
 # ---- The paper's. --------------------------------------------------------------------------------------------------
 
-MODELS: dict[str, type[ppnw.NeuralRecommender]] = {
-    "GMF": ppnw.GMF,
-    "NeuMF": ppnw.NeuMF,
-    "CMN": ppnw.CMN,
-    "HOP-Rec": ppnw.HOPRec,
-    "NGCF": ppnw.NGCF,
+MODELS: dict[str, ppnw.Recommender] = {
+    "GMF": ppnw.GMF(),
+    "NeuMF": ppnw.NeuMF(start=None),  # The paper mentions no pre-training.
+    "CMN": ppnw.CMN(),
+    "HOP-Rec": ppnw.HOPRec(),
+    "NGCF": ppnw.NGCF(),
 }
 DATASETS = ["citeulike-a", "ml-1m", "pinterest"]
 TABLE_MODELS = {3: ["GMF", "NeuMF", "CMN"], 4: ["HOP-Rec", "NGCF"], 5: ["GMF", "CMN"]}
@@ -35,15 +35,22 @@ TABLE_DATASETS = {3: DATASETS, 4: ["citeulike-a", "ml-1m"], 5: ["citeulike-a", "
 # Where validation data prefers something other than a class's defaults. docs/reproduction.md has the search.
 TUNED: dict[tuple[str, str], dict[str, Any]] = {
     ("GMF", "citeulike-a"): {"epochs": 60},
-    ("NeuMF", "citeulike-a"): {"epochs": 10, "start": ppnw.GMF(epochs=100, regularization=0.02)},
-    ("CMN", "citeulike-a"): {"epochs": 2, "learning_rate": 0.002, "start": ppnw.GMF(epochs=60)},
+    ("NeuMF", "citeulike-a"): {"epochs": 40, "learning_rate": 0.08, "regularization": 0.025},
+    ("NeuMF", "ml-1m"): {"epochs": 8, "learning_rate": 0.02},
+    ("NeuMF", "pinterest"): {"epochs": 8, "learning_rate": 0.06, "regularization": 0.01},
+    ("CMN", "citeulike-a"): {"start": ppnw.GMF(epochs=60)},
+    ("CMN", "ml-1m"): {"epochs": 2, "learning_rate": 0.005},
+    ("CMN", "pinterest"): {"epochs": 1, "learning_rate": 0.005},
     ("NGCF", "citeulike-a"): {"epochs": 60, "learning_rate": 0.01, "regularization": 0.003},
     ("HOP-Rec", "citeulike-a"): {"epochs": 100, "orders": 3},
     ("HOP-Rec", "ml-1m"): {"epochs": 15},
     # Not tuned: the quick run only has to show that every model trains.
+    ("NeuMF", SAMPLE): {"epochs": 2, "learning_rate": 0.05},
+    ("CMN", SAMPLE): {"epochs": 1, "learning_rate": 0.01, "neighbours": 4},
     ("NGCF", SAMPLE): {"epochs": 5, "start": ppnw.GMF()},
 }
 ALLRANK_EPOCHS = {"citeulike-a": 40, "pinterest": 6}
+ALLRANK_CMN: dict[str, dict[str, Any]] = {"pinterest": {"learning_rate": 0.015}}
 
 # For each dataset: lam, PPNW-BN's alpha, and PPNW-G's two (alpha, gamma). From section 4.2, with the names alpha and
 # lambda swapped back. A dataset that is not in the paper borrows ML-1M's, with the gamma that the paper's rule gives.
@@ -71,14 +78,14 @@ def first_gamma_setting(dataset: str) -> str:
 
 def base_model(name: str, dataset: str) -> Any:
     """One of the paper's models or an added one, with the settings chosen for a dataset."""
-    model = ADDED_MODELS[name] if name in ADDED_MODELS else MODELS[name]()
-    return model.but(**TUNED.get((name, dataset), {}))
+    return (MODELS | ADDED_MODELS)[name].but(**TUNED.get((name, dataset), {}))
 
 
 def allrank_model(name: str, dataset: str) -> Any:
     """GMF or CMN under the AllRank loss, whose smaller scale needs settings of its own."""
     gmf = ppnw.GMF(loss=ppnw.AllRank(), epochs=ALLRANK_EPOCHS.get(dataset, 10))
-    return gmf if name == "GMF" else base_model(name, dataset).but(loss=ppnw.AllRank(), start=gmf)
+    cmn = base_model("CMN", dataset).but(loss=ppnw.AllRank(), start=gmf, **ALLRANK_CMN.get(dataset, {}))
+    return gmf if name == "GMF" else cmn
 
 
 def base_runs(table: int, datasets: Sequence[str]) -> dict[tuple[str, str], Run]:

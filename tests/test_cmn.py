@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 import ppnw_lib as ppnw
 from ppnw_lib.models import cmn
 from ppnw_lib.models.neighbourhoods import NOBODY, Neighbourhoods, compiled_reader, gathering_reader
+from ppnw_lib.training.network import DotProduct
 
 N_USERS, N_ITEMS = 14, 9
 # Item 0 has nobody, item 1 only user 3, and item 2 everybody.
@@ -100,15 +101,27 @@ def test_samples_are_distinct_users_of_the_item_and_each_is_equally_likely():
     [{}, {"weighting": ppnw.PPNW(), "negatives": 6, "seed": 2}, {"loss": ppnw.AllRank(beta=0.9)}],
     ids=["plain", "weighted", "AllRank"],
 )
-def test_before_it_learns_it_scores_as_the_gmf_with_the_same_objective(sample_split, objective):
-    train, users = sample_split.train, np.arange(20)
-    start = ppnw.GMF(epochs=1, device="cpu", progress=False)
-    model = ppnw.CMN(start=start, learning_rate=1e-12, neighbours=2, device="cpu", progress=False, **objective)
-    model.fit(train)
-    expected = start.but(**objective).fit(train).score_catalogue(users)
-    np.testing.assert_allclose(model.score_catalogue(users), expected, atol=1e-4 * np.abs(expected).max())
+def test_it_begins_with_half_the_embeddings_of_the_gmf_with_the_same_objective(sample_split, objective):
+    train, start = sample_split.train, ppnw.GMF(epochs=1, device="cpu", progress=False)
+    model = ppnw.CMN(start=start, epochs=1, learning_rate=1e-12, neighbours=2, device="cpu", **objective)
+    network, gmf = model.fit(train).network, start.but(**objective).fit(train).network
+    torch.testing.assert_close(2 * network.user_factors, gmf.user_factors)
+    torch.testing.assert_close(2 * network.item_factors, gmf.item_factors)
     if objective:
-        assert not np.allclose(start.fit(train).score_catalogue(users), expected, atol=0.01 * np.abs(expected).max())
+        assert not torch.allclose(start.fit(train).network.item_factors, gmf.item_factors, atol=1e-3)
+
+
+@torch.no_grad()
+def test_the_layers_begin_with_he_and_glorot_values_whatever_the_start():
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        network = cmn.MemoryNetwork(csr_array(HAS), 200, 4)
+        network.begin_from(DotProduct(N_USERS, N_ITEMS, 200, learn_output=True))
+    deviations = [layer.weight.std().item() for layer in (network.hop, network.from_pair, network.from_neighbours)]
+    assert deviations == pytest.approx([0.1, 0.0707, 0.0707], rel=0.02)
+    assert network.output.std().item() == pytest.approx(0.1, rel=0.1)
+    assert network.output.all()
+    assert (network.hop.bias == 1).all()
 
 
 def test_training_makes_the_scores_depend_on_the_neighbours(planted):
@@ -120,11 +133,6 @@ def test_training_makes_the_scores_depend_on_the_neighbours(planted):
 
 def test_contract(planted, tmp_path):
     check_contract(ppnw.CMN(device="cpu", progress=False), planted, tmp_path)
-
-
-def test_one_factor_is_refused():
-    with pytest.raises(ValueError, match="factors must be a whole number of 2 or more"):
-        ppnw.CMN(factors=1)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

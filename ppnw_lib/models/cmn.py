@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from typing import Annotated, ClassVar
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -13,11 +14,11 @@ from torch.nn.functional import linear
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.models.neighbourhoods import Group, Neighbourhoods, Reader, pair_reader
 from ppnw_lib.models.warm import WarmNetwork, WarmStarted
-from ppnw_lib.settings import Bound, Count, Positive
+from ppnw_lib.settings import Count, Positive
 from ppnw_lib.training.devices import is_host
-from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, embedding_table, rows_at
+from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, embedding_table, mapped_rows, rows_at
 
-# With far fewer steps than this, the neighbourhood term never gets away from 0.
+# The random layers need about this many steps to learn in a few epochs, however small the data.
 _STEPS_IN_EPOCH = 100
 # Pairs times (neighbours + factors) scored at once: what stays in a CPU's cache, or keeps a GPU busy.
 _CPU_CELLS, _GPU_CELLS = 2**19, 2**26
@@ -37,27 +38,24 @@ class CMN(WarmStarted):
         z₂ = ReLU(W₁ z₁ + b₁ + o₁)
         s(u, i) = h · ReLU(W [m_u ⊙ e_i ; o₂] + b)
 
-    It departs from the paper and its code in these ways:
+    It begins as in the authors' code: m and e are half of the embeddings of ``start``, and c and every layer are
+    random. It departs from the paper and that code in these ways:
 
-    - It begins with the scores of ``start``: m and e are the GMF's, not half of them, and two hidden units carry
-      the GMF's score while the others begin with an h of 0. So a few epochs do, where the paper takes 30.
     - In training, u is left out of the item's users, where it would give the label away. Scoring leaves nobody
       out, which differs only for items that the user already has.
     - In training, an item with more than ``neighbours`` users shows a fresh sample of that many at each step.
       Scoring always uses them all.
     - An item without users reads 0, not the user's own memory.
-    - It is trained like the other models here: Adam on large batches, with L2 on m and e and none on the layers,
-      which take torch's initial values. The paper has RMSProp, batches of 128, gradient clipping and L2 on the layers.
+    - It is trained like the other models here: Adam on large batches, with L2 on m and e and none on the layers.
+      The paper has RMSProp, batches of 128, gradient clipping and L2 on the layers.
 
     ``batch_size`` is an upper limit: on small data, batches shrink so that an epoch still has about 100 steps.
     Scoring the whole catalogue takes each user a pass over all training positives.
     See ``WarmStarted`` and ``NeuralRecommender`` for the other parameters.
     """
 
-    # The start's score takes two of the hidden units, of which there are as many as factors.
-    factors: Annotated[int, Bound(lambda value: value >= 2, "a whole number of 2 or more")] = 50
-    epochs: Count = 1
-    learning_rate: Positive | None = 0.001
+    epochs: Count = 3
+    learning_rate: Positive | None = 0.003
     neighbours: Count = 32
     from_scratch: ClassVar = {"epochs": 15, "learning_rate": 0.01}
 
@@ -86,16 +84,17 @@ class MemoryNetwork(WarmNetwork):
         self.hop = nn.Linear(factors, factors)
         self.from_pair = nn.Linear(factors, factors)
         self.from_neighbours = nn.Linear(factors, factors, bias=False)
-        self.output = nn.Parameter(torch.randn(factors) / factors**0.5)
+        self.output = nn.Parameter(torch.empty(factors))
+        # He's initial values, with the two parts of W counted as one layer, and Glorot's for h.
+        for layer, inputs in ((self.hop, factors), (self.from_pair, 2 * factors), (self.from_neighbours, 2 * factors)):
+            nn.init.normal_(layer.weight, std=math.sqrt(2 / inputs))
+        nn.init.ones_(self.hop.bias)
+        nn.init.zeros_(self.from_pair.bias)
+        nn.init.xavier_uniform_(self.output[None])
 
     def begin_from(self, start: DotProduct) -> None:
-        """Take a GMF's embeddings and give its scores s, as ReLU(s) − ReLU(−s) in the first two hidden units."""
-        self.user_factors.copy_(start.user_factors)
-        self.item_factors.copy_(start.item_factors)
-        self.from_pair.weight[:2] = torch.stack([start.output, -start.output])
-        self.from_pair.bias[:2] = self.from_neighbours.weight[:2] = 0
-        self.output.zero_()
-        self.output[:2] = torch.tensor([1, -1])
+        self.user_factors.copy_(start.user_factors / 2)
+        self.item_factors.copy_(start.item_factors / 2)
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
         if not self.training:
@@ -117,8 +116,9 @@ class MemoryNetwork(WarmNetwork):
         ``projected`` is the memories times their part of W, which spares doing that to every pair's o₂.
         """
         user, item = rows_at(self.user_factors, users), rows_at(self.item_factors, items)
+        item_hop = mapped_rows(partial(linear, weight=self.hop.weight), self.item_factors, items)
         # z₂ and the hidden layer of the formulas in ``CMN``. Adding in place spares a copy for every pair.
-        query = (self.hop(user) + linear(item, self.hop.weight)).add_(read(user + item, self.memories)).relu_()
+        query = (self.hop(user) + item_hop).add_(read(user + item, self.memories)).relu_()
         hidden = linear(user * item, self.from_pair.weight).add_(read(query, projected)).add_(self.from_pair.bias)
         return linear(hidden.relu_(), self.output[None])[..., 0]
 

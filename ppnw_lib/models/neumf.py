@@ -10,7 +10,7 @@ from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.models.warm import WarmNetwork, WarmStarted
 from ppnw_lib.settings import Count, NonNegative, Positive
 from ppnw_lib.training.devices import is_host
-from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, embedding_table, rows_at
+from ppnw_lib.training.network import DotProduct, Network, embedding_penalty, embedding_table, mapped_rows, rows_at
 
 # The catalogue goes through the layers this many pairs at a time: few enough to stay in the CPU's cache, and
 # enough to keep a GPU busy.
@@ -97,8 +97,8 @@ class Perceptron(Network):
         self.output = nn.Parameter(0.1 * torch.randn(widths[-1]))
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
-        of_users = _mapped_rows(self.from_user, self.user_factors, users)
-        of_items = _mapped_rows(self.from_item, self.item_factors, items)
+        of_users = mapped_rows(self.from_user, self.user_factors, users)
+        of_items = mapped_rows(self.from_item, self.item_factors, items)
         return self._after_first_layer(of_users[:, None] + of_items)
 
     def catalogue(self, users: Tensor) -> Tensor:
@@ -122,8 +122,3 @@ class Perceptron(Network):
         for layer in self.layers:
             hidden = layer(hidden).relu_()
         return (hidden @ self.output).view(sums.shape[:2])
-
-
-def _mapped_rows(layer: nn.Module, table: Tensor, idx: Tensor) -> Tensor:
-    """``layer(table[idx])``, mapping the whole table first if that is fewer rows."""
-    return rows_at(layer(table), idx) if len(table) < idx.numel() else layer(rows_at(table, idx))

@@ -1,4 +1,4 @@
-"""Base of the models that begin as a fitted GMF and learn what to add to it."""
+"""Base of the models that begin from a fitted GMF."""
 
 from dataclasses import field
 from typing import Any, ClassVar, Self, cast

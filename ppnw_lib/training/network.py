@@ -1,5 +1,7 @@
 """What the training loop needs of a model: scores for pairs and for whole catalogues."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -57,6 +59,11 @@ def embedding_table(rows: int, factors: int) -> nn.Parameter:
 def rows_at(table: Tensor, idx: Tensor) -> Tensor:
     """``table[idx]``, with a backward pass that is faster on the CPU and the same every time."""
     return table.index_select(0, idx.reshape(-1)).view(*idx.shape, *table.shape[1:])
+
+
+def mapped_rows(layer: Callable[[Tensor], Tensor], table: Tensor, idx: Tensor) -> Tensor:
+    """``layer(table[idx])``, mapping the whole table first if that is fewer rows."""
+    return rows_at(layer(table), idx) if len(table) < idx.numel() else layer(rows_at(table, idx))
 
 
 def positive_and_negatives(values: Tensor) -> tuple[Tensor, ...]:
