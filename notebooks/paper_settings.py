@@ -47,7 +47,8 @@ TUNED: dict[tuple[str, str], dict[str, Any]] = {
     # Not tuned: the quick run only has to show that every model trains.
     ("NeuMF", SAMPLE): {"epochs": 2, "learning_rate": 0.05},
     ("CMN", SAMPLE): {"epochs": 1, "learning_rate": 0.01, "neighbours": 4},
-    ("NGCF", SAMPLE): {"epochs": 5, "start": ppnw.GMF()},
+    ("HOP-Rec", SAMPLE): {"epochs": 8},
+    ("NGCF", SAMPLE): {"epochs": 2, "start": ppnw.GMF()},
 }
 ALLRANK_EPOCHS = {"citeulike-a": 40, "pinterest": 6}
 ALLRANK_CMN: dict[str, dict[str, Any]] = {"pinterest": {"learning_rate": 0.015}}
