@@ -21,13 +21,15 @@ ADDED_DATASETS: dict[str, Callable[[], ppnw.Interactions]] = {}
 
 # ---- The paper's. --------------------------------------------------------------------------------------------------
 
-MODELS: dict[str, ppnw.Recommender] = {
-    "GMF": ppnw.GMF(),
-    "NeuMF": ppnw.NeuMF(start=None),  # The paper mentions no pre-training.
-    "CMN": ppnw.CMN(),
-    "HOP-Rec": ppnw.HOPRec(),
-    "NGCF": ppnw.NGCF(),
+MODELS: dict[str, type[ppnw.NeuralRecommender]] = {
+    "GMF": ppnw.GMF,
+    "NeuMF": ppnw.NeuMF,
+    "CMN": ppnw.CMN,
+    "HOP-Rec": ppnw.HOPRec,
+    "NGCF": ppnw.NGCF,
 }
+# Where the paper's model is not the class's default. It mentions no pre-training of NeuMF.
+AS_PUBLISHED: dict[str, dict[str, Any]] = {"NeuMF": {"start": None}}
 DATASETS = ["citeulike-a", "ml-1m", "pinterest"]
 TABLE_MODELS = {3: ["GMF", "NeuMF", "CMN"], 4: ["HOP-Rec", "NGCF"], 5: ["GMF", "CMN"]}
 TABLE_DATASETS = {3: DATASETS, 4: ["citeulike-a", "ml-1m"], 5: ["citeulike-a", "pinterest"]}
@@ -79,7 +81,8 @@ def first_gamma_setting(dataset: str) -> str:
 
 def base_model(name: str, dataset: str) -> Any:
     """One of the paper's models or an added one, with the settings chosen for a dataset."""
-    return (MODELS | ADDED_MODELS)[name].but(**TUNED.get((name, dataset), {}))
+    model = ADDED_MODELS[name] if name in ADDED_MODELS else MODELS[name](**AS_PUBLISHED.get(name, {}))
+    return model.but(**TUNED.get((name, dataset), {}))
 
 
 def allrank_model(name: str, dataset: str) -> Any:
