@@ -123,7 +123,7 @@ def test_an_epoch_sends_the_device_nothing_and_reads_only_its_loss_and_parameter
 def test_the_gpus_code_finds_the_planted_answer_on_the_cpu(kind, planted, monkeypatch):
     monkeypatch.setattr(devices, "_HOST_TYPES", ())
     monkeypatch.setattr(examples, "draw_examples", None)
-    monkeypatch.setattr("ppnw_lib.models.cmn._STEPS_IN_EPOCH", 1)
+    monkeypatch.setattr("ppnw_lib.models.cmn._STEPS_IN_EPOCH", 10)
     model = brief(kind, 20, weighting=ppnw.PPNW(), device="cpu").fit(planted.train)
     assert ppnw.evaluate({"model": model}, planted, k=3)["hr"].item() > 0.9
 
