@@ -8,7 +8,7 @@ from scipy.sparse import block_array, csr_array
 from torch import Tensor
 
 import ppnw_lib as ppnw
-from ppnw_lib._kernels.sparse_products import NeighbourMean, pair_dots
+from ppnw_lib._kernels.graph_products import NeighbourMean, pair_dots
 from ppnw_lib.settings import Count, NonNegative, Share, Whole
 from ppnw_lib.training.network import embedding_penalty, embedding_table, rows_at
 

@@ -38,11 +38,11 @@ TABLE_DATASETS = {3: DATASETS, 4: ["citeulike-a", "ml-1m"], 5: ["citeulike-a", "
 TUNED: dict[tuple[str, str], dict[str, Any]] = {
     ("GMF", "citeulike-a"): {"epochs": 60},
     ("NeuMF", "citeulike-a"): {"epochs": 40, "learning_rate": 0.08, "regularization": 0.025},
-    ("NeuMF", "ml-1m"): {"epochs": 8, "learning_rate": 0.02},
+    ("NeuMF", "ml-1m"): {"epochs": 16, "learning_rate": 0.03},
     ("NeuMF", "pinterest"): {"epochs": 8, "learning_rate": 0.06, "regularization": 0.01},
     ("CMN", "citeulike-a"): {"start": ppnw.GMF(epochs=60)},
     ("CMN", "ml-1m"): {"epochs": 2, "learning_rate": 0.005},
-    ("CMN", "pinterest"): {"epochs": 1, "learning_rate": 0.005},
+    ("CMN", "pinterest"): {"epochs": 2},
     ("NGCF", "citeulike-a"): {"epochs": 60, "learning_rate": 0.01, "regularization": 0.003},
     ("HOP-Rec", "citeulike-a"): {"epochs": 100, "orders": 3},
     ("HOP-Rec", "ml-1m"): {"epochs": 15},
@@ -53,7 +53,7 @@ TUNED: dict[tuple[str, str], dict[str, Any]] = {
     ("NGCF", SAMPLE): {"epochs": 2, "start": ppnw.GMF()},
 }
 ALLRANK_EPOCHS = {"citeulike-a": 40, "pinterest": 6}
-ALLRANK_CMN: dict[str, dict[str, Any]] = {"pinterest": {"learning_rate": 0.015}}
+ALLRANK_CMN: dict[str, dict[str, Any]] = {"pinterest": {"epochs": 1, "learning_rate": 0.015}}
 
 # For each dataset: lam, PPNW-BN's alpha, and PPNW-G's two (alpha, gamma). From section 4.2, with the names alpha and
 # lambda swapped back. A dataset that is not in the paper borrows ML-1M's, with the gamma that the paper's rule gives.

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from torch.nn.functional import leaky_relu
 
 import ppnw_lib as ppnw
-from ppnw_lib._kernels.sparse_products import pair_dots
+from ppnw_lib._kernels.graph_products import pair_dots
 from ppnw_lib.models.ngcf import GraphNetwork
 
 # The last user and the last item have no positive.

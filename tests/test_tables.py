@@ -1,8 +1,10 @@
 """How tables and verdicts are laid out for a reader."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from duels import Duels, interval_of_changes
 from ppnw_lib.experiments.tables.latex import as_latex
 from ppnw_lib.experiments.tables.markdown import as_markdown
 from ppnw_lib.experiments.tables.results import AT_A_GLANCE, LABELS, PAPER_METRICS, readable
@@ -135,3 +137,12 @@ def test_text_stays_text_in_latex_and_markdown():
     assert r"\caption{\#1}" in latex
     assert r"&lt;i&gt;\$x_1\$ &amp; 5% \| \\input{f}" in markdown
     assert "007" in markdown
+
+
+def test_duels_tell_clear_leads_from_unclear_ones():
+    noise = np.random.default_rng(0).normal(0, 0.05, (2, 1000))
+    # The second run is always 10% above the first. The third is 1% above it on average, with noise of its own.
+    values = np.array([1 + noise[0], 1.1 * (1 + noise[0]), 1.01 + noise[1]])
+    found = Duels(list("abc"), {"hr": interval_of_changes(values).tolist()})
+    assert found.ahead("hr").fillna(-1).to_numpy().tolist() == [[-1, 0, 0.5], [1, -1, 0.5], [0.5, 0.5, -1]]
+    assert [found.ahead("hr", by=by).loc["b", "a"] for by in (9, 11)] == [1, 0]

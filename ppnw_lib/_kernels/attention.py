@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ppnw_lib._kernels.compiling import training_loop
+from ppnw_lib._kernels.compiling import vectorised
 from ppnw_lib._kernels.intrinsics import (
     LINE,
     add_scaled,
@@ -67,7 +67,7 @@ def _arrays(*tensors: Tensor) -> list[np.ndarray]:
 def _compiled(width: int) -> tuple[Callable[..., None], Callable[..., None]]:
     """Compile for one number of factors, so that a row fits in a few registers."""
 
-    @training_loop
+    @vectorised
     def attend(
         plan: Plan, keys: np.ndarray, queries: np.ndarray, values: np.ndarray, weights: np.ndarray, reads: np.ndarray
     ) -> None:
@@ -98,7 +98,7 @@ def _compiled(width: int) -> tuple[Callable[..., None], Callable[..., None]]:
                 add_scaled(read, row_of(values, table[item, k], width), weight, width)
             copy(row_of(reads, order[pair], width), read, width)
 
-    @training_loop
+    @vectorised
     def differentiate(
         plan: Plan,
         keys: np.ndarray,

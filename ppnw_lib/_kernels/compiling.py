@@ -26,8 +26,8 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     return decorate
 
 
-#: No flag here assumes finite values: a diverged run must still show up as NaN.
-training_loop = compiled(error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+#: Lets sums be reordered into SIMD lanes. No flag here assumes finite values: a diverged run must still show up as NaN.
+vectorised = compiled(error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
 
 
 class _Cache(FunctionCache):

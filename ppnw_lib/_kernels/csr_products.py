@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
-from ppnw_lib._kernels.compiling import compiled, training_loop
+from ppnw_lib._kernels.compiling import compiled, vectorised
 from ppnw_lib._kernels.intrinsics import LINE, prefetch, prefetch_shared
 
 #: Where each row starts, and each entry's column and value.
@@ -64,7 +64,7 @@ def _add_product(product: np.ndarray, left: Rows, right: Rows) -> None:
                 sums[right_columns[other]] += weight * right_values[other]
 
 
-@training_loop
+@vectorised
 def _add_gram_product(product: np.ndarray, matrix: Rows, table: np.ndarray) -> None:
     starts, columns, values = matrix
     sums = np.empty(table.shape[1], np.float32)
@@ -83,7 +83,7 @@ def _add_gram_product(product: np.ndarray, matrix: Rows, table: np.ndarray) -> N
                 product[column, factor] += value * sums[factor]
 
 
-@training_loop
+@vectorised
 def _fill_quadratic_forms(forms: np.ndarray, rows: Rows, square: np.ndarray) -> None:
     starts, columns, values = rows
     for row in range(len(forms)):

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from ppnw_lib._kernels.compiling import training_loop
+from ppnw_lib._kernels.compiling import vectorised
 from ppnw_lib._kernels.intrinsics import LINE, fast_exp, prefetch, stack_floats
 from ppnw_lib._kernels.sampling import ORDER, POSITIVE, USER
 
@@ -22,7 +22,7 @@ def sgd_steps(
 ) -> Callable[..., float]:
     """Compile for fixed sizes, so that the loops unroll into whole vector instructions."""
 
-    @training_loop
+    @vectorised
     def steps(
         user_factors: np.ndarray,
         item_factors: np.ndarray,

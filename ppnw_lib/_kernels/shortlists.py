@@ -7,7 +7,7 @@ the padding. For the entries e, of item h, in row u it sets
 
 import numpy as np
 
-from ppnw_lib._kernels.compiling import compiled, training_loop
+from ppnw_lib._kernels.compiling import compiled, vectorised
 from ppnw_lib._kernels.csr_products import Rows, fetch_dense_row, fetch_sparse_row
 
 
@@ -41,7 +41,7 @@ def fill_from_neighbours(
                 sums[column + 1, profile] = 0
 
 
-@training_loop
+@vectorised
 def fill_from_vectors(
     scores: np.ndarray, first: int, history: Rows, weights: np.ndarray, vectors: np.ndarray, items: np.ndarray
 ) -> None:

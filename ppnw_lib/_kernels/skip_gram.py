@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from ppnw_lib._kernels.compiling import training_loop
+from ppnw_lib._kernels.compiling import vectorised
 from ppnw_lib._kernels.intrinsics import LINE, add_scaled, clear, copy, dot, prefetch, row_of, stack_floats
 
 _NEGATIVES = 5
@@ -30,7 +30,7 @@ def skip_gram_epoch(
     _compiled(vectors.shape[1])(vectors, outputs, walks, window, pool, rates, rng)
 
 
-@training_loop
+@vectorised
 def _draw_pairs(pairs: np.ndarray, walk: np.ndarray, window: int, pool: np.ndarray, rng: np.random.Generator) -> int:
     """Fill a row for each pair: the node, its negatives, and last the node near it. Returns how many there are."""
     count = 0
@@ -53,7 +53,7 @@ def _draw_pairs(pairs: np.ndarray, walk: np.ndarray, window: int, pool: np.ndarr
 def _compiled(width: int) -> Callable[..., None]:
     """Compile for one number of factors, so that a row stays in registers."""
 
-    @training_loop
+    @vectorised
     def epoch(
         vectors: np.ndarray,
         outputs: np.ndarray,

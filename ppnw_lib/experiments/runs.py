@@ -40,17 +40,19 @@ class Run(Settings):
         return reseeded
 
     def compute(self, cache: Cache) -> dict[str, Any]:
-        protocol = self.protocol()
-        estimate = self._estimate(self.model, protocol, cache)
-        base = None if self.baseline is None else self._estimate(self.baseline, protocol, cache)
-        return report_row(estimate, base, protocol)
+        estimate = self.estimate(cache)
+        base = None if self.baseline is None else self.but(model=self.baseline).estimate(cache)
+        return report_row(estimate, base, self.protocol())
 
-    def _estimate(self, model: Recommender, protocol: Protocol, cache: Cache) -> Estimate:
+    def estimate(self, cache: Cache) -> Estimate:
+        """The model's metrics, and their resamples. Those of runs with the same protocol are paired."""
+
         def measure() -> Estimate:
-            estimate = Estimate.of_lists(protocol.lists(cache.fit(model, protocol.split.train)), protocol)
+            protocol = self.protocol()
+            estimate = Estimate.of_lists(protocol.lists(cache.fit(self.model, protocol.split.train)), protocol)
             return Estimate(estimate.value[METRICS], estimate.resampled[METRICS])
 
-        return cache.once("estimate", self.but(model=model, baseline=None), load(self.dataset), measure)
+        return cache.once("estimate", self.but(baseline=None), load(self.dataset), measure)
 
 
 def _reseeded(value: Any, seed: int) -> Any:

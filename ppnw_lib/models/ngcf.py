@@ -8,7 +8,7 @@ from scipy.sparse import block_array, csr_array, eye_array
 from torch import Tensor, nn
 from torch.nn.functional import dropout, leaky_relu_, normalize
 
-from ppnw_lib._kernels.sparse_products import NeighbourMean, pair_dots
+from ppnw_lib._kernels.graph_products import NeighbourMean, pair_dots
 from ppnw_lib.data.interactions import Interactions
 from ppnw_lib.models.gmf import GMF
 from ppnw_lib.models.warm import WarmNetwork, WarmStarted
