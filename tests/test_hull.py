@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import nnls
+from scipy.optimize import lsq_linear
 from scipy.sparse import csr_array
 
 import ppnw_lib as ppnw
@@ -16,7 +16,8 @@ def reference(points, vertices):
     for point in points:
         offsets = (vertices - point).T
         system = np.vstack([offsets, np.ones(len(vertices))])
-        weights = nnls(system, np.eye(len(system))[-1], maxiter=10_000)[0]
+        # Not by nnls, which in SciPy 1.15 misses the optimum of some wide systems.
+        weights = lsq_linear(system, np.eye(len(system))[-1], (0, np.inf), method="bvls", tol=1e-14).x
         distances.append(np.linalg.norm(offsets @ weights) / weights.sum())
     return np.array(distances)
 
@@ -55,7 +56,7 @@ def test_hand_worked_distances(vertices, point, distance):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @given(seeds, st.integers(1, 60), st.sampled_from([1, 2, 3, 8, 32, 128]), st.sampled_from([-200, -8, 0, 8, 200]))
-def test_distances_agree_with_nnls_at_any_scale(shape, seed, count, width, exponent):
+def test_distances_agree_with_least_squares_at_any_scale(shape, seed, count, width, exponent):
     rng = np.random.default_rng(seed)
     vertices = cloud(rng, shape, count, width)
     inside = rng.dirichlet(np.full(count, 0.3), 8) @ vertices
