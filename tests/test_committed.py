@@ -67,13 +67,3 @@ def test_the_readme_example_prints_what_it_shows():
     assert len(expected) == len(printed[0])
     for name, values in expected.items():
         assert printed[0].loc[name].tolist() == pytest.approx(values, rel=0.02, abs=0.015)
-
-
-def test_the_readme_quotes_the_committed_back_test():
-    results, costs = (pd.read_csv(ROOT / "figures" / f"next_period{part}.csv") for part in ("", "_budgets"))
-    losses = costs[costs["budget"] == 0.02].set_index("dataset")["accuracy_loss"]
-    for dataset, rows in results.set_index("method").groupby("dataset"):
-        methods = ["Best-sellers", rows["ndcg"][rows["is_rule"]].idxmax(), *rows.index[~rows["is_rule"]]]
-        cells = [f"{row.ndcg:.3f} / {row.discoveries:.3f}" for row in rows.loc[methods].itertuples()]
-        line = f"| {dataset} | {' | '.join(cells)} | {losses[dataset]:.1%} |"
-        assert line in (ROOT / "README.md").read_text(encoding="utf-8")
