@@ -67,3 +67,8 @@ def test_the_readme_example_prints_what_it_shows():
     assert len(expected) == len(printed[0])
     for name, values in expected.items():
         assert printed[0].loc[name].tolist() == pytest.approx(values, rel=0.02, abs=0.015)
+
+
+def test_the_index_lists_every_table_and_figure():
+    index = (ROOT / "figures" / "README.md").read_text(encoding="utf-8")
+    assert [path.name for path in (ROOT / "figures").iterdir() if f"({path.name})" not in index] == ["README.md"]

@@ -143,7 +143,9 @@ def test_the_second_paper():
     says(
         "docs/unexpectedness.md",
         untestable,
-        card["evidence"]["At the authors' 0.1, it costs no RMSE or MAE"].split(";")[0].replace("adjusted", "changes by"),
+        card["evidence"]["At the authors' 0.1, it costs no RMSE or MAE"]
+        .split(";")[0]
+        .replace("adjusted", "changes by"),
         f"Nov_Score by {span(1 - novelty['Hull'] / novelty['GMF'], '{:.1%}')}",
         *(
             f"| {card['cases'][f'At equal accuracy, the hull gives more {hits}']} |"

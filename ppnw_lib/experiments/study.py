@@ -102,7 +102,8 @@ class Study:
         self._list(name, f"[picture]({name}.png), [PDF]({name}.pdf)", caption or figure.get_suptitle())
 
     def _list(self, name: str, links: str, caption: str) -> None:
-        self._index[name] = f"- **{escape(name)}** ({links}). {escape(caption)}".rstrip() + "\n"
+        # By links, since a table and a figure may share a name.
+        self._index[links] = f"- **{escape(name)}** ({links}). {escape(caption)}".rstrip() + "\n"
         write_text(self.folder / "index.md", "".join(self._index.values()))
 
     def _results(self, calls: Mapping[Any, Call]) -> Results:
