@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -246,7 +247,10 @@ def test_an_unknown_notebook_and_a_second_run_are_refused(checkout, capsys):
     assert "Another full run" in capsys.readouterr().err
 
 
-def test_ctrl_c_stops_a_running_cell_with_one_line(checkout, capfd):
+def test_ctrl_c_stops_a_running_cell_with_one_line(checkout, capfd, request):
+    # A shell's background job starts with Ctrl-C ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     add_notebook(
         checkout, "01_slow", f"import os, signal, time; os.kill({os.getpid()}, signal.SIGINT); time.sleep(600)"
     )
